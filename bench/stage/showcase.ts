@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import { readManifests } from "../../cli/files/read.ts";
+import { builtInExamples } from "../../cli/functions/built-in.ts";
 import { applyWithNamespaces } from "../../cli/local/installation.ts";
 import { pingEvent } from "../../cli/local/knative/events.ts";
 import { authentik } from "../../cli/local/stand-ins/authentik/index.ts";
 import { netBird } from "../../cli/local/stand-ins/netbird.ts";
 import { waitFor } from "../../cli/local/wait.ts";
-import { PACKAGE_ROOT } from "../../cli/package.ts";
 import authentikApplication from "../../functions/authentik-application/index.ts";
 import component from "../../functions/component/index.ts";
 import guardrails from "../../functions/guardrails/index.ts";
@@ -56,7 +56,7 @@ export function inShowcase<T>(programs: Programs, work: (showcase: Showcase) => 
 async function exhibit(stage: Stage, programs: Programs, fn: CatnapFunction): Promise<Exhibit> {
   const { admin } = stage;
   const service = await install(stage, programs, [fn]);
-  const files = (EXAMPLES.get(fn) ?? []).map((file) => join(PACKAGE_ROOT, "examples", fn.name, file));
+  const files = (EXAMPLES.get(fn) ?? []).map((file) => join(builtInExamples(fn.name), file));
   const examples = (await readManifests(files)).map(({ object }) => object);
   await applyWithNamespaces(admin, examples);
   const own = examples.filter((example) => isOfKind(fn.resource, example));

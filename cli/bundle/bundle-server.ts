@@ -7,8 +7,7 @@ import { promisify } from "node:util";
 import { type BuildOptions, build, type Plugin } from "esbuild";
 import type { Examples } from "../../shared/serve/rehearsal/rehearsal.ts";
 import { readManifests } from "../files/read.ts";
-import { BUILT_IN_NAMES, builtInSource } from "../functions/built-in.ts";
-import { PACKAGE_ROOT } from "../package.ts";
+import { BUILT_IN_NAMES, builtInExamples, builtInSource } from "../functions/built-in.ts";
 import { bundleFile, EXAMPLES_FILE, isBundleFile } from "./launcher.ts";
 import { slimDependencies } from "./slim.ts";
 import { zodDirectly } from "./zod-directly.ts";
@@ -38,6 +37,13 @@ const APART = [
     filter: /^\.\/kubeconfig\.[jt]s$/,
   },
   { file: "yaml.cjs", name: "parse", module: "yaml", importer: "shared/kube/connection", filter: /^yaml$/ },
+  {
+    file: "tokens.cjs",
+    name: "tokenCheck",
+    module: ownModule("shared/edge/tokens"),
+    importer: "shared/edge/senders",
+    filter: /^\.\/tokens\.[jt]s$/,
+  },
   {
     file: "instruments.cjs",
     name: "createInstruments",
@@ -103,19 +109,24 @@ async function examplesOf(functions: [name: string, path: string][]): Promise<st
   const examples: Examples = {};
   for (const [name, path] of functions) {
     if (!BUILT_IN_NAMES.includes(name) || resolve(path) !== builtInSource(name)) continue;
-    examples[name] = (await readManifests([join(PACKAGE_ROOT, "examples", name)])).map(
-      ({ object }) => object,
-    );
+    examples[name] = (await readManifests([builtInExamples(name)])).map(({ object }) => object);
   }
   return JSON.stringify(examples);
 }
 
 function compileProgram(functions: [name: string, path: string][]): Promise<string> {
   const quote = JSON.stringify;
-  const catalogue = functions.map(([name, path]) => `${quote(name)}: () => import(${quote(resolve(path))})`);
+  const paths = functions.map(([, path]) => quote(resolve(path)));
+  // What `import()` can reach is wrapped in a function for each module, which a lone function need not pay for.
+  const alone = functions.length === 1;
+  const catalogue = functions.map(
+    ([name], index) =>
+      `${quote(name)}: async () => ${alone ? "only" : `(await import(${paths[index]})).default`}`,
+  );
   return compile(
-    `import ${quote(ownModule("shared/serve/zod-without-jit"))};
+    `import ${quote(ownModule("shared/serve/zod-settings"))};
      import { programOf } from ${quote(ownModule("shared/serve/program"))};
+     ${alone ? `import only from ${paths[0]};` : ""}
      export const program = programOf({ ${catalogue.join(", ")} });`,
     {
       plugins: [keepApart, oneRuntime, slimDependencies, zodDirectly],

@@ -1,10 +1,9 @@
-import { join, relative } from "node:path";
+import { relative } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { CatnapFunction } from "../../shared/declare/declaration.ts";
 import { isRecord } from "../../shared/kube/json.ts";
 import { UsageError, UserError } from "../manners/errors.ts";
-import { PACKAGE_ROOT } from "../package.ts";
-import { BUILT_IN_NAMES, builtInSource } from "./built-in.ts";
+import { BUILT_IN_NAMES, builtInExamples, builtInSource } from "./built-in.ts";
 import { currentProject, locateExamples, locateModules } from "./locate.ts";
 
 export interface LoadedFunction {
@@ -47,7 +46,7 @@ function allFunctions(): readonly string[] {
 async function load(source: string): Promise<LoadedFunction> {
   if (BUILT_IN_NAMES.some((name) => builtInSource(name) === source)) {
     const fn = functionIn(await import(pathToFileURL(source).href), source);
-    return { fn, source, builtIn: true, files: [], examples: join(PACKAGE_ROOT, "examples", fn.name) };
+    return { fn, source, builtIn: true, files: [], examples: builtInExamples(fn.name) };
   }
   const { compileAndRun } = await import("./compile.ts");
   const { exports, files } = await compileAndRun(source);

@@ -31,6 +31,8 @@ export function isLabelKey(text: string): boolean {
  * still let a name reach another resource.
  */
 export function isObjectName(text: string): boolean {
+  // Most names pass here, and the pattern below takes long to compile.
+  if (isDnsSubdomain(text)) return true;
   return (
     text.length > 0 && text.length <= 253 && text !== "." && text !== ".." && !/[/%\p{Cc}\p{Cs}]/u.test(text)
   );

@@ -1,10 +1,10 @@
 import type { CatnapFunction } from "../declare/declaration.ts";
 import { serve } from "./main.ts";
-import type { Examples } from "./rehearsal/rehearsal.ts";
+import { type Examples, rehearse } from "./rehearsal/rehearsal.ts";
 import type { Bundle } from "./server.ts";
 
 /** The functions in a bundle, by name. Each is evaluated only if it is asked for. */
-export type Catalogue = Record<string, () => Promise<{ default: CatnapFunction }>>;
+export type Catalogue = Record<string, () => Promise<CatnapFunction>>;
 
 /** What a bundle offers the launcher that loads it. */
 export interface Program {
@@ -20,12 +20,11 @@ export function programOf(catalogue: Catalogue): Program {
     Promise.all(
       Object.entries(catalogue)
         .filter(([name]) => names.length === 0 || names.includes(name))
-        .map(async ([, open]) => (await open()).default),
+        .map(([, open]) => open()),
     );
   return {
     names: Object.keys(catalogue),
     serve: async (names, bundle) => serve(await load(names), bundle),
-    rehearse: async (examples) =>
-      (await import("./rehearsal/rehearsal.ts")).rehearse(await load([]), examples),
+    rehearse: async (examples) => rehearse(await load([]), examples),
   };
 }

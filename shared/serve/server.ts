@@ -4,6 +4,7 @@ import type { Express } from "express";
 import { pino } from "pino";
 import type { CatnapFunction } from "../declare/declaration.ts";
 import { createApp } from "../edge/app.ts";
+import { Senders } from "../edge/senders.ts";
 import { Engine } from "../engine/engine.ts";
 import type { Logger } from "../engine/host.ts";
 import { KubeClient } from "../kube/client.ts";
@@ -98,9 +99,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
         catchUp: options.catchUp ?? true,
       }),
   );
-  const senders =
-    config.senders &&
-    new (await import("../edge/senders.ts")).Senders(config.senders, clientFor("edge"), now);
+  const senders = config.senders && new Senders(config.senders, clientFor("edge"), now);
   const app = createApp({
     engines,
     config,
