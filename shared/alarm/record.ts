@@ -1,10 +1,11 @@
 import * as z from "zod";
+import { onDemand } from "../kube/schema-parts.ts";
 
 /** The most objects that the alarm lists one by one. */
 export const MOST_ENTRIES = 64;
 
-/** Lazy, since an event for a settled object does not read the alarm. */
-const recordSchema = z.lazy(() => {
+/** An event for a settled object does not read the alarm. */
+const recordSchema = onDemand(() => {
   const time = z
     .int()
     .min(0)
@@ -32,12 +33,12 @@ const recordSchema = z.lazy(() => {
 });
 
 /** What a function keeps on its PingSource. Times are seconds since 1970. */
-export type AlarmRecord = z.infer<typeof recordSchema>;
+export type AlarmRecord = z.infer<ReturnType<typeof recordSchema>>;
 
 /** The record in an annotation; undefined if that is absent, damaged or of an unknown version. */
 export function parseRecord(annotation: string | undefined): AlarmRecord | undefined {
   try {
-    return recordSchema.parse(JSON.parse(annotation ?? ""));
+    return recordSchema().parse(JSON.parse(annotation ?? ""));
   } catch {
     return undefined;
   }

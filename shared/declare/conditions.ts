@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { optionalNumber, optionalText, text } from "../kube/schema-parts.ts";
 
 /** A condition as stored in a status. */
 export interface Condition {
@@ -21,12 +22,12 @@ export interface ConditionState {
 /** Parses the conditions of any kind, keeping fields that are not standard. */
 export const conditionsSchema: z.ZodType<Condition[]> = z.array(
   z.looseObject({
-    type: z.string(),
-    status: z.string(),
-    reason: z.string().optional(),
-    message: z.string().optional(),
-    lastTransitionTime: z.string().optional(),
-    observedGeneration: z.number().optional(),
+    type: text,
+    status: text,
+    reason: optionalText,
+    message: optionalText,
+    lastTransitionTime: optionalText,
+    observedGeneration: optionalNumber,
   }),
 );
 

@@ -148,6 +148,7 @@ function apiVersionOf(group: string, version: string): string {
 
 function pluralOf(kind: string): string {
   const lower = kind.toLowerCase();
-  if (/(s|x|z|ch|sh)$/.test(lower)) return `${lower}es`;
-  return /[^aeiou]y$/.test(lower) ? `${lower.slice(0, -1)}ies` : `${lower}s`;
+  if (["s", "x", "z", "ch", "sh"].some((ending) => lower.endsWith(ending))) return `${lower}es`;
+  const stem = lower.slice(0, -1);
+  return lower.endsWith("y") && !"aeiou".includes(stem.slice(-1)) ? `${stem}ies` : `${lower}s`;
 }

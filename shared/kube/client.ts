@@ -1,5 +1,12 @@
-import http, { type ClientRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
-import https from "node:https";
+import {
+  Agent,
+  type ClientRequest,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type RequestOptions,
+  request as requestHttp,
+} from "node:http";
+import { request as requestHttps } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { urlToHttpOptions } from "node:url";
 import type { Connection, Credentials } from "./connection.ts";
@@ -40,10 +47,10 @@ const LONGEST_WAIT = 5_000;
 export class KubeClient {
   readonly connection: Connection;
   readonly #options: ClientOptions;
-  readonly #address: Pick<http.RequestOptions, "protocol" | "hostname" | "port" | "auth">;
+  readonly #address: Pick<RequestOptions, "protocol" | "hostname" | "port" | "auth">;
   readonly #basePath: string;
-  readonly #transport: typeof http | typeof https;
-  readonly #agent: http.Agent;
+  readonly #secure: boolean;
+  readonly #agent: Agent;
   readonly #lanes = new Lanes();
 
   constructor(connection: Connection, options: ClientOptions = {}) {
@@ -53,11 +60,8 @@ export class KubeClient {
     const { protocol, hostname, port, auth } = urlToHttpOptions(server);
     this.#address = { protocol, hostname, port, auth };
     this.#basePath = server.pathname.replace(/\/$/, "");
-    this.#transport = protocol === "http:" ? http : https;
-    this.#agent =
-      protocol === "http:"
-        ? new http.Agent({ keepAlive: true, noDelay: true })
-        : new KeepingAgent(connection);
+    this.#secure = protocol !== "http:";
+    this.#agent = this.#secure ? new KeepingAgent(connection) : new Agent({ keepAlive: true, noDelay: true });
   }
 
   /** The parsed body of a successful answer. Throws {@link ApiError} or {@link UnreachableError}. */
@@ -102,7 +106,7 @@ export class KubeClient {
     const options = {
       ...this.#address,
       ...tls,
-      ...(this.#transport === https && { secureContext: secureContextOf(this.connection, tls) }),
+      ...(this.#secure && { secureContext: secureContextOf(this.connection, tls) }),
       agent,
       signal,
       path: this.#basePath + request.path + (query && `?${query}`),
@@ -115,7 +119,7 @@ export class KubeClient {
         ...request.headers,
       },
     };
-    return this.#transport.request(options).end(body);
+    return (this.#secure ? requestHttps : requestHttp)(options).end(body);
   }
 
   /** Undefined when a read met a kept connection that the server had closed meanwhile. */

@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import * as z from "zod";
 import { messageOf } from "./errors.ts";
+import { optionalFlag, optionalText, text } from "./schema-parts.ts";
 
 /** How to prove who we are, and whom to trust, for one request. */
 export interface Credentials {
@@ -92,34 +93,33 @@ function bearer(token: string | undefined): Record<string, string> {
  * double our start-up, so it is kept for the rest: plugins, proxies, impersonation, merged files.
  */
 async function fromPlainFile(file: string, contextName: string | undefined): Promise<Connection | undefined> {
-  const text = z.string().optional();
-  const named = z.array(z.looseObject({ name: z.string() }));
+  const named = z.array(z.looseObject({ name: text }));
   const source = readFileSync(file, "utf8");
   const config = z
-    .object({ "current-context": text, contexts: named, clusters: named, users: named })
+    .object({ "current-context": optionalText, contexts: named, clusters: named, users: named })
     .safeParse(await parseConfig(source)).data;
   const context = z
-    .object({ cluster: z.string(), user: z.string(), namespace: text })
+    .object({ cluster: text, user: text, namespace: optionalText })
     .safeParse(
       config?.contexts.find(({ name }) => name === (contextName ?? config["current-context"]))?.context,
     ).data;
   const cluster = z
     .strictObject({
-      server: z.string(),
-      "certificate-authority": text,
-      "certificate-authority-data": text,
-      "insecure-skip-tls-verify": z.boolean().optional(),
-      "tls-server-name": text,
+      server: text,
+      "certificate-authority": optionalText,
+      "certificate-authority-data": optionalText,
+      "insecure-skip-tls-verify": optionalFlag,
+      "tls-server-name": optionalText,
     })
     .safeParse(config?.clusters.find(({ name }) => name === context?.cluster)?.cluster).data;
   const user = z
     .strictObject({
-      token: text,
-      tokenFile: text,
-      "client-certificate": text,
-      "client-certificate-data": text,
-      "client-key": text,
-      "client-key-data": text,
+      token: optionalText,
+      tokenFile: optionalText,
+      "client-certificate": optionalText,
+      "client-certificate-data": optionalText,
+      "client-key": optionalText,
+      "client-key-data": optionalText,
     })
     .safeParse(config?.users.find(({ name }) => name === context?.user)?.user).data;
   if (!context || !cluster || !user) return undefined;

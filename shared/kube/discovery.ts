@@ -3,6 +3,7 @@ import type { KubeClient } from "./client.ts";
 import type { Api } from "./cluster.ts";
 import { ApiError } from "./errors.ts";
 import { versionPath } from "./paths.ts";
+import { onDemand, optionalText, text } from "./schema-parts.ts";
 
 const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 /** In seconds, as `process.uptime` counts. Unlike `performance.now`, that needs no module to be loaded. */
@@ -11,11 +12,11 @@ const FRESH_FOR = 5;
 const aggregatedSchema = z.object({
   items: z.array(
     z.object({
-      metadata: z.object({ name: z.string().default("") }),
+      metadata: z.object({ name: text.default("") }),
       versions: z.array(
         z.object({
-          version: z.string(),
-          freshness: z.string().optional(),
+          version: text,
+          freshness: optionalText,
           // Most of the answer lies here, and few versions are ever asked about.
           resources: z.unknown().optional(),
         }),
@@ -27,16 +28,16 @@ const aggregatedSchema = z.object({
 const aggregatedResourcesSchema = z
   .array(
     z.object({
-      resource: z.string(),
-      scope: z.string(),
-      responseKind: z.object({ kind: z.string() }).nullish(),
+      resource: text,
+      scope: text,
+      responseKind: z.object({ kind: text }).nullish(),
     }),
   )
   .default([]);
 
-const resourceListSchema = z.lazy(() =>
+const resourceListSchema = onDemand(() =>
   z.object({
-    resources: z.array(z.object({ name: z.string(), kind: z.string(), namespaced: z.boolean() })),
+    resources: z.array(z.object({ name: text, kind: text, namespaced: z.boolean() })),
   }),
 );
 
@@ -115,7 +116,7 @@ export class Discovery {
         path: versionPath(apiVersion),
         action: `discover ${apiVersion}`,
       });
-      return resourceListSchema
+      return resourceListSchema()
         .parse(answer)
         .resources.filter(({ name }) => !name.includes("/"))
         .map(({ name, kind, namespaced }) => apiOf(apiVersion, kind, name, namespaced));

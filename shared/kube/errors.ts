@@ -1,19 +1,19 @@
 import * as z from "zod";
+import { onDemand, optionalText, text } from "./schema-parts.ts";
 
-/** Lazy, since building a schema takes time at every start, and many wakes meet no error. */
-const statusSchema = z.lazy(() =>
+const statusSchema = onDemand(() =>
   z.object({
-    message: z.string().default(""),
-    reason: z.string().default(""),
+    message: text.default(""),
+    reason: text.default(""),
     details: z
       .object({
-        name: z.string().optional(),
+        name: optionalText,
         causes: z
           .array(
             z.object({
-              reason: z.string().optional(),
-              message: z.string().optional(),
-              field: z.string().optional(),
+              reason: optionalText,
+              message: optionalText,
+              field: optionalText,
             }),
           )
           .default([]),
@@ -22,7 +22,7 @@ const statusSchema = z.lazy(() =>
   }),
 );
 
-type Status = z.infer<typeof statusSchema>;
+type Status = z.infer<ReturnType<typeof statusSchema>>;
 
 /** The API server answered, and said no. */
 export class ApiError extends Error {
@@ -80,8 +80,8 @@ export function messageOf(error: unknown): string {
 
 function parseStatus(body: string): Status {
   try {
-    return statusSchema.parse(JSON.parse(body));
+    return statusSchema().parse(JSON.parse(body));
   } catch {
-    return statusSchema.parse({});
+    return statusSchema().parse({});
   }
 }

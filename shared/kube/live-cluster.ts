@@ -7,6 +7,7 @@ import { ApiError } from "./errors.ts";
 import { isRecord } from "./json.ts";
 import { keyOf, type Manifest, type Stored, storedSchema } from "./object.ts";
 import { isAddressable, pathOf } from "./paths.ts";
+import { optionalText } from "./schema-parts.ts";
 import { encodeQuery } from "./selectors.ts";
 
 export interface LiveClusterOptions {
@@ -29,7 +30,7 @@ const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 const VERSION_OF_NOTHING = "1";
 
 const pageSchema = z.object({
-  metadata: z.object({ continue: z.string().optional() }),
+  metadata: z.object({ continue: optionalText }),
   items: z.custom<unknown[]>(Array.isArray).nullable(),
 });
 

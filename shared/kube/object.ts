@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { optionalFlag, optionalNumber, optionalText, text } from "./schema-parts.ts";
 
 /** Label keys and their values. */
 export type Labels = Record<string, string>;
@@ -67,33 +68,33 @@ export interface ObjectRef {
   namespace?: string;
 }
 
-const strings = z.record(z.string(), z.string());
+const optionalMap = z.record(text, text).optional();
 const fields = z.custom<Record<string, unknown>>((value) => typeof value === "object" && value !== null);
 
 /** The envelope of an object from the API server. Other fields pass through as they are. */
 export const storedSchema: z.ZodType<Stored> = z.looseObject({
-  apiVersion: z.string(),
-  kind: z.string(),
+  apiVersion: text,
+  kind: text,
   metadata: z.looseObject({
-    name: z.string(),
-    namespace: z.string().optional(),
-    uid: z.string(),
-    resourceVersion: z.string().default(""),
-    generation: z.number().optional(),
-    creationTimestamp: z.string().optional(),
-    deletionTimestamp: z.string().optional(),
-    labels: strings.optional(),
-    annotations: strings.optional(),
-    finalizers: z.array(z.string()).optional(),
+    name: text,
+    namespace: optionalText,
+    uid: text,
+    resourceVersion: text.default(""),
+    generation: optionalNumber,
+    creationTimestamp: optionalText,
+    deletionTimestamp: optionalText,
+    labels: optionalMap,
+    annotations: optionalMap,
+    finalizers: z.array(text).optional(),
     ownerReferences: z
       .array(
         z.object({
-          apiVersion: z.string(),
-          kind: z.string(),
-          name: z.string(),
-          uid: z.string(),
-          controller: z.boolean().optional(),
-          blockOwnerDeletion: z.boolean().optional(),
+          apiVersion: text,
+          kind: text,
+          name: text,
+          uid: text,
+          controller: optionalFlag,
+          blockOwnerDeletion: optionalFlag,
         }),
       )
       .optional(),

@@ -60,7 +60,7 @@ function firstLoss(node: Node, ordered: boolean): Node | undefined {
     return undefined;
   }
   const steps = Object.keys(ours ?? {}).concat(node.others.flatMap(({ fields }) => Object.keys(fields)));
-  if (Array.isArray(desired) && steps.some((step) => /^[kv]:/.test(step)))
+  if (Array.isArray(desired) && steps.some((step) => step.startsWith("k:") || step.startsWith("v:")))
     return firstLostItem(node, desired, steps, ordered);
   // A field that is not ours, or that the server never records, does no harm while it is right.
   return sameJson(desired, live) || (live === undefined && isBlank(desired)) ? undefined : node;

@@ -2,7 +2,6 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { CatnapFunction } from "../../declare/declaration.ts";
 import { isOfKind, type Kind } from "../../declare/kind.ts";
-import type { Connection } from "../../kube/connection.ts";
 import { isRecord, mergePatch, valueAt } from "../../kube/json.ts";
 import type { Manifest } from "../../kube/object.ts";
 import { pathOf } from "../../kube/paths.ts";
@@ -14,13 +13,13 @@ import { pathOf } from "../../kube/paths.ts";
 export async function startPropApi(
   fn: CatnapFunction,
   objects: Manifest[],
-): Promise<{ connection: Connection; close(): void }> {
+): Promise<{ port: number; close(): void }> {
   const entries = [...fn.owns, ...fn.inputs];
   const kinds = [fn.resource, ...entries.map(({ kind }) => kind)];
   const served = [fn.resource, ...entries.filter(({ optional }) => !optional).map(({ kind }) => kind)];
-  const managedFields = [
-    { manager: fn.fieldManager, operation: "Apply", fieldsV1: { "f:metadata": { "f:labels": {} } } },
-  ];
+  // One item of a list among them, since lists are compared by other code.
+  const fieldsV1 = { "f:metadata": { "f:labels": {}, "f:ownerReferences": { "k:{}": {} } } };
+  const managedFields = [{ manager: fn.fieldManager, operation: "Apply", fieldsV1 }];
   const stored = new Map<string, unknown>();
   const store = (path: string, patch: unknown): void => {
     const metadata = { name: path.split("/").at(-1), uid: path, resourceVersion: "2", managedFields };
@@ -41,7 +40,8 @@ export async function startPropApi(
     const body: unknown = JSON.parse(Buffer.concat(await request.toArray()).toString() || "null");
     const created = request.method === "POST" ? `/${valueAt(body, "metadata", "name")}` : "";
     const path = (request.url ?? "").replace(/(\/status)?\?.*/, "") + created;
-    if (isRecord(body)) store(path, body);
+    // A list is the patch that writes a status.
+    if (body) store(path, Array.isArray(body) ? { status: valueAt(body.at(-1), "value") } : body);
     const answer = answerTo(path);
     response.writeHead(answer ? 200 : 404, { "content-type": "application/json;g=apidiscovery.k8s.io" });
     response.end(JSON.stringify(answer ?? { details: { name: path } }));
@@ -49,10 +49,7 @@ export async function startPropApi(
   await once(server.listen(0, "127.0.0.1"), "listening");
   const address = server.address();
   return {
-    connection: {
-      server: `http://127.0.0.1:${isRecord(address) && address.port}`,
-      credentials: () => ({ headers: {}, tls: {} }),
-    },
+    port: isRecord(address) ? Number(address.port) : 0,
     close: () => server.close().closeAllConnections(),
   };
 }

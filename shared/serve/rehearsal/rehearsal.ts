@@ -1,5 +1,8 @@
 import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import type { CatnapFunction } from "../../declare/declaration.ts";
 import { defineFunction } from "../../declare/define-function.ts";
 import { defineKind, isOfKind } from "../../declare/kind.ts";
@@ -13,6 +16,13 @@ import { startPropApi } from "./prop-api.ts";
 export type Examples = Record<string, Manifest[] | undefined>;
 
 const NAME = "rehearsal";
+/** One setting of each type. */
+const SETTINGS = {
+  PORT: "0",
+  CATNAP_NAMESPACE: NAME,
+  CATNAP_WATCH_SECRETS: "0",
+  CATNAP_UNWATCHED_KINDS: "None",
+};
 
 /**
  * Takes events through the edge, the engine and the client, on loopback. A code cache holds only the
@@ -49,17 +59,31 @@ function understudy(): CatnapFunction {
 async function play(fn: CatnapFunction, given: Manifest[]): Promise<void> {
   const objects = given.map((object) => ({ ...object, metadata: { namespace: NAME, ...object.metadata } }));
   const api = await startPropApi(fn, objects);
-  const server = await startServer({
-    functions: [fn],
-    connection: api.connection,
-    env: { PORT: "0" },
-    watchdog: true,
-  });
+  const server = await withKubeconfig(`http://127.0.0.1:${api.port}`, (KUBECONFIG) =>
+    startServer({ functions: [fn], env: { ...SETTINGS, KUBECONFIG }, watchdog: true }),
+  );
   const own = objects.filter((object) => isOfKind(fn.resource, object)).map(refOf);
   // The second event finds the children there, which takes other code.
   for (const ref of [...own, ...own]) await announce(server.url, ref);
   await server.close();
   api.close();
+}
+
+async function withKubeconfig<T>(server: string, work: (file: string) => Promise<T>): Promise<T> {
+  const folder = mkdtempSync(join(tmpdir(), "catnap-"));
+  const file = join(folder, "kubeconfig");
+  const config = {
+    "current-context": NAME,
+    contexts: [{ name: NAME, context: { cluster: NAME, user: NAME } }],
+    clusters: [{ name: NAME, cluster: { server } }],
+    users: [{ name: NAME, user: {} }],
+  };
+  try {
+    writeFileSync(file, JSON.stringify(config));
+    return await work(file);
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
 }
 
 async function announce(url: string, ref: ObjectRef): Promise<void> {
