@@ -152,10 +152,10 @@ export class KubeClient {
       const why = late ? "did not answer in time" : `cannot be reached (${messageOf(cause)})`;
       throw new UnreachableError(`${actionOf(request)}: the API server ${why}`, { cause });
     } finally {
-      this.#lanes.leave();
       clearTimeout(timer);
       request.signal?.removeEventListener("abort", abort);
       this.#options.onCall?.(method, code);
+      await this.#lanes.leave();
     }
   }
 }

@@ -18,11 +18,13 @@ export class Lanes {
     else if (mayWait && this.#waiting.length < LONGEST_QUEUE) await this.#nextFree();
   }
 
-  leave(): void {
+  /** Resolves when the next call has gone out, so that the server works on it while we parse our answer. */
+  async leave(): Promise<void> {
     const next = this.#waiting.shift();
     if (!next) return void this.#free++;
     this.#watchQueue();
     next();
+    await new Promise(process.nextTick);
   }
 
   #nextFree(): Promise<void> {
