@@ -58,10 +58,28 @@ async function warmAll({ filename, folder }: Launcher): Promise<void> {
 }
 
 async function warm(launcher: Launcher, file: string): Promise<void> {
-  const { program, saveCache } = load(launcher, file);
-  await program.rehearse(JSON.parse(readFileSync(`${launcher.folder}/${EXAMPLES_FILE}`, "utf8")));
-  saveCache();
+  const examples = JSON.parse(readFileSync(`${launcher.folder}/${EXAMPLES_FILE}`, "utf8"));
+  const rehearsed = await interpreted(async () => {
+    const loaded = load(launcher, file);
+    await loaded.program.rehearse(examples);
+    return loaded;
+  });
+  rehearsed.saveCache();
   process.exit(0);
+}
+
+/**
+ * A cache remembers which functions V8's baseline compiler took up, and every start would compile
+ * them again, most for a single call. It is valid only under the same flags, so they are put back.
+ */
+async function interpreted<T>(work: () => Promise<T>): Promise<T> {
+  const { cachedDataVersionTag, setFlagsFromString } = await import("node:v8");
+  const usual = cachedDataVersionTag();
+  setFlagsFromString("--no-sparkplug");
+  const wasOn = cachedDataVersionTag() !== usual;
+  const result = await work();
+  if (wasOn) setFlagsFromString("--sparkplug");
+  return result;
 }
 
 /**
