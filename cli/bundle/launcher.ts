@@ -1,5 +1,5 @@
 import { isAscii } from "node:buffer";
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { Script } from "node:vm";
 import type { Program } from "../../shared/serve/program.ts";
@@ -113,7 +113,7 @@ function load({ folder, require }: Launcher, file: string): Loaded {
 }
 
 function digest(data: Buffer): Buffer {
-  return createHash("sha256").update(data).digest();
+  return hash("sha256", data, "buffer");
 }
 
 function readCache(file: string): Buffer | undefined {

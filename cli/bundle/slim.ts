@@ -33,10 +33,11 @@ const UNUSED: Record<string, readonly string[]> = {
   zod: ["../locales/index.js"],
 };
 
-/** These are called while their importer loads, and only to set up diagnostics for its own developers. */
+/** These are called while their importer loads, and only to set up diagnostics or what is left out. */
 const SILENCED: Record<string, readonly string[]> = {
   express: ["debug", "depd"],
   finalhandler: ["debug"],
+  pino: ["./lib/caller"],
   router: ["debug", "depd"],
   "sonic-boom": ["assert"],
 };

@@ -31,6 +31,8 @@ export interface Host {
   watchdog: boolean;
   /** Whether to take events that come back to back as a queue, and do the objects that wait in it. */
   catchUp: boolean;
+  /** Called as each sweep starts. */
+  beforeSweep?(): void;
   /** Fires when the process is asked to stop. */
   stopping: AbortSignal;
 }

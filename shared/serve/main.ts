@@ -3,22 +3,25 @@ import { messageOf } from "../kube/errors.ts";
 import { SettingsError } from "./config.ts";
 import { type Bundle, type RunningServer, startServer } from "./server.ts";
 
-/** By then the event that woke us is usually answered. */
-const AFTER_START = 1_000;
-/** More than once, since during a rollout the tick may reach the old revision. */
-const ANNOUNCE_AFTER = [AFTER_START, 20_000, 45_000];
+/** After the event that woke us, and then again, since during a rollout the tick may reach the old revision. */
+const ANNOUNCE_AFTER = [1_000, 20_000, 45_000];
 
 /** Runs functions as this process's whole job: settings from the environment, until SIGTERM or SIGINT. */
 export async function serve(functions: readonly CatnapFunction[], bundle?: Bundle): Promise<void> {
   let server: RunningServer;
   try {
-    server = await startServer({ functions, bundle, env: process.env, watchdog: true });
+    server = await startServer({
+      functions,
+      bundle,
+      env: process.env,
+      watchdog: true,
+      beforeSweep: limitHeapGrowth,
+    });
   } catch (error) {
     process.stderr.write(`catnap: ${messageOf(error)}\n`);
     process.exit(error instanceof SettingsError ? 2 : 1);
   }
   const announcing = ANNOUNCE_AFTER.map((delay) => setTimeout(() => void server.announce(), delay));
-  setTimeout(limitHeapGrowth, AFTER_START);
   // One function's forgotten promise must not take the passes of others down with it.
   process.on("unhandledRejection", () =>
     server.log.error({}, "a promise was rejected and never awaited; await every call of the pass"),
@@ -38,8 +41,9 @@ export async function serve(functions: readonly CatnapFunction[], bundle?: Bundl
 
 /**
  * On a large machine V8 lets garbage grow to three times what is in use, and a long sweep gets there.
- * This cannot come at the start, since a changed flag makes Node reject the code caches of its own modules.
+ * This comes no sooner, since a changed flag makes Node reject the code caches of its own modules,
+ * which doubles the time of a first `fetch`.
  */
-async function limitHeapGrowth(): Promise<void> {
-  (await import("node:v8")).setFlagsFromString("--heap-growing-percent=100");
+function limitHeapGrowth(): void {
+  process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=100");
 }

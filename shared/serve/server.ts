@@ -37,6 +37,8 @@ export interface ServerOptions {
   watchdog?: boolean;
   /** False keeps an event to the objects that it concerns, however soon it follows the last. */
   catchUp?: boolean;
+  /** Called as each sweep starts. */
+  beforeSweep?(): void;
 }
 
 export interface RunningServer {
@@ -95,6 +97,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
         stopping: stop.signal,
         watchdog: options.watchdog ?? false,
         catchUp: options.catchUp ?? true,
+        beforeSweep: options.beforeSweep,
       }),
   );
   const senders = config.senders && new Senders(config.senders, clientFor("edge"), now);

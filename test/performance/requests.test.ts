@@ -67,6 +67,6 @@ test("an edit to an input that 100 Components use costs a few passes for each, a
     requests.filter((request) => isWrite(request) && request.resource === resource);
   for (const resource of ["configmaps", "deployments", "components/status"])
     expect(writesTo(resource)).toHaveLength(100);
-  // One pass of about ten requests for the edit, and one for the echo of each of its three writes.
+  // For each Component, a pass for the edit and the echoes of its three writes.
   expect(requests.length).toBeLessThanOrEqual(100 * 50);
 });

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { Agent, request } from "node:http";
@@ -187,6 +187,28 @@ describe("the connection that a start opens", () => {
   ])("carries no call to a server whose certificate %s", async (_how, changeTls, cause) => {
     await expect((await relayed(changeTls)).call()).rejects.toThrow(cause);
   });
+});
+
+// Before any test sets the alarm, which could start a sweep by itself.
+test("V8's flags stay as Node set them, so that its own code caches hold, until a sweep limits the heap", async () => {
+  const namespace = await cluster.namespace();
+  await cluster.apply(widget(namespace));
+  const alarmReads = () =>
+    cluster.requestsOf({ name: "widget" }).filter(({ resource }) => resource === "pingsources").length;
+  const before = alarmReads();
+  const { logged, logs } = launch({ env: { CATNAP_WATCH_NAMESPACES: namespace } });
+  const { port } = await logged("listening");
+  await waitFor(() => alarmReads() > before);
+  const usual = Number(execFileSync(process.execPath, ["-p", "v8.cachedDataVersionTag()"], { env: {} }));
+  await post(port, reference(namespace, "w"));
+  expect((await logged("edition-one")).v8Flags).toBe(usual);
+
+  await fetch(`http://127.0.0.1:${port}`, {
+    method: "POST",
+    headers: { ...binaryHeaders, "ce-type": "dev.knative.sources.ping" },
+  });
+  await post(port, reference(namespace, "w"));
+  await waitFor(() => logs.some(({ v8Flags }) => v8Flags !== undefined && v8Flags !== usual));
 });
 
 test("a live process does the work of a tick that never came", async () => {

@@ -13,11 +13,7 @@ export class Listing {
   readonly #items = new Map<string, Stored | number>();
   /** Empty where the listing is never searched by label. */
   readonly #labels = new Map<string, Labels>();
-  readonly #shelf: Shelf;
-
-  private constructor(shelf: Shelf) {
-    this.#shelf = shelf;
-  }
+  readonly #shelf = new Shelf();
 
   /** `each` sees every object once, perhaps more than once if the list has to start again. */
   static async load(
@@ -26,7 +22,8 @@ export class Listing {
     query: ListQuery,
     options: { searchable: boolean; each?(object: Stored): void },
   ): Promise<Listing> {
-    const shelf = await Shelf.create();
+    const listing = new Listing();
+    const shelf = listing.#shelf;
     let count = 0;
     const items = await cluster.collect(api, query, (object) => {
       options.each?.(object);
@@ -37,7 +34,6 @@ export class Listing {
         content: count++ < KEPT_WHOLE ? object : shelf.put(object),
       };
     });
-    const listing = new Listing(shelf);
     for (const { key, labels, content } of items) {
       listing.#items.set(
         key,

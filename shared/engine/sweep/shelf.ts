@@ -1,6 +1,7 @@
 import type { Stored } from "../../kube/object.ts";
 
-type Zlib = typeof import("node:zlib");
+/** Most wakes fill no box, so zlib is loaded only when one does. */
+const zlib = (): typeof import("node:zlib") => process.getBuiltinModule("node:zlib");
 
 /** Like objects compress best together, and each use of zlib leaves garbage that only a full collection frees. */
 const BOX_SIZE = 32;
@@ -15,20 +16,10 @@ interface Box {
 
 /** Holds many objects in little memory, compressed and outside the heap, and gives each back by its number. */
 export class Shelf {
-  readonly #zlib: Zlib;
   readonly #boxes: Box[] = [];
   readonly #open = new Map<Box, Buffer>();
   /** What will go into the next box. */
   #loose: Buffer[] = [];
-
-  private constructor(zlib: Zlib) {
-    this.#zlib = zlib;
-  }
-
-  /** Most wakes list nothing, so zlib is loaded only now. */
-  static async create(): Promise<Shelf> {
-    return new Shelf(await import("node:zlib"));
-  }
 
   put(object: Stored): number {
     const number = this.#boxes.length * BOX_SIZE + this.#loose.length;
@@ -49,7 +40,7 @@ export class Shelf {
   #pack(): void {
     const starts = [0];
     for (const { length } of this.#loose) starts.push((starts.at(-1) ?? 0) + length);
-    const compressed = this.#zlib.deflateRawSync(Buffer.concat(this.#loose), { level: 1 });
+    const compressed = zlib().deflateRawSync(Buffer.concat(this.#loose), { level: 1 });
     this.#boxes.push({ compressed, starts });
     this.#loose = [];
   }
@@ -59,7 +50,7 @@ export class Shelf {
     if (known) return known;
     const [oldest] = this.#open.keys();
     if (oldest && this.#open.size === OPEN_BOXES) this.#open.delete(oldest);
-    const content = this.#zlib.inflateRawSync(box.compressed);
+    const content = zlib().inflateRawSync(box.compressed);
     this.#open.set(box, content);
     return content;
   }
