@@ -2,12 +2,12 @@ import { isWrite } from "../../cli/local/control-plane/audit.ts";
 import { ModelRegistry } from "../../functions/model-registry/spec/resource.ts";
 import type { ObjectRef } from "../../shared/kube/object.ts";
 import { pathOf } from "../../shared/kube/paths.ts";
-import { type Figure, figure, ratio } from "../report/result.ts";
+import { type Figure, figure, ratioByRound } from "../report/result.ts";
 import { eventAbout, type Server, startServer } from "../stage/server.ts";
 import { type Exhibit, inShowcase } from "../stage/showcase.ts";
 import { alternate, type Measure } from "./measure.ts";
 
-const ROUNDS = 41;
+const ROUNDS = 101;
 const LIMIT = 1.6;
 
 interface Wake {
@@ -48,8 +48,10 @@ export const coldStart: Measure = {
       return {
         figures: [time, memory].flatMap((figureOf) => [floor, ...ours].map(figureOf)),
         targets: [
-          ...ours.map((one) => ratio(`Start / floor: ${one.name}`, time(one), time(floor), LIMIT)),
-          ...ours.map((one) => ratio(`Memory / floor: ${one.name}`, memory(one), memory(floor), LIMIT)),
+          ...ours.map((one) => ratioByRound(`Start / floor: ${one.name}`, time(one), time(floor), LIMIT)),
+          ...ours.map((one) =>
+            ratioByRound(`Memory / floor: ${one.name}`, memory(one), memory(floor), LIMIT),
+          ),
         ],
       };
     }),

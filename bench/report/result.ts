@@ -13,7 +13,7 @@ export interface Figure {
 /** A value that should not exceed its limit. */
 export interface Target {
   name: string;
-  /** `x` is a ratio of medians from this run. */
+  /** `x` is a ratio of two figures from this run. */
   unit: Unit | "x";
   value: number;
   /** Absent where the value is only of interest. */
@@ -46,4 +46,13 @@ export function target(name: string, unit: Target["unit"], value: number, limit?
 
 export function ratio(name: string, ours: Figure, theirs: Figure, limit?: number): Target {
   return target(name, "x", ours.median / theirs.median, limit);
+}
+
+/**
+ * The median of each round's own ratio. Where a machine changes speed every few seconds, two medians
+ * can fall on different speeds, but two samples of one round seldom do.
+ */
+export function ratioByRound(name: string, ours: Figure, theirs: Figure, limit?: number): Target {
+  const ratios = ours.samples.map((sample, round) => sample / (theirs.samples[round] ?? Number.NaN));
+  return target(name, "x", figure(name, ours.unit, ratios).median, limit);
 }

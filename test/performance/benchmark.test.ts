@@ -7,7 +7,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { inArena, OPERATOR_ACCOUNT, resident } from "../../bench/contenders/operators.ts";
 import { alternate } from "../../bench/measures/measure.ts";
 import { dayOf } from "../../bench/report/day.ts";
-import { figure, ratio } from "../../bench/report/result.ts";
+import { figure, ratio, ratioByRound } from "../../bench/report/result.ts";
 import { buildPrograms } from "../../bench/stage/programs.ts";
 import { eventAbout } from "../../bench/stage/server.ts";
 import { install } from "../../bench/stage/service.ts";
@@ -93,6 +93,17 @@ test("a ratio compares medians, and a miss is called one", () => {
   const ours = figure("ours", "ms", [900, 10, 30, 20]);
   expect(ours).toMatchObject({ median: 25, spread: [17.5, 247.5] });
   expect(ratio("", ours, figure("theirs", "ms", [10]), 1.6)).toMatchObject({ value: 2.5, holds: false });
+});
+
+test("a ratio by round is not misled, either way, by a change of speed within one round", () => {
+  const ms = (samples) => figure("", "ms", samples);
+  const [slowLater, slowSooner] = [ms([100, 100, 100, 140, 140]), ms([100, 100, 140, 140, 140])];
+  expect(ratio("", slowSooner, slowLater).value).toBe(1.4);
+  expect(ratioByRound("", slowSooner, slowLater).value).toBe(1);
+  expect(ratioByRound("", ms([170, 170, 170, 238, 238]), slowSooner, 1.6)).toMatchObject({
+    value: 1.7,
+    holds: false,
+  });
 });
 
 test("a quiet day counts the pods that stay on, and the idle window of each wake", () => {
