@@ -127,6 +127,23 @@ test("the parts that a start leaves on disk load when they are needed", async ()
   );
 });
 
+test("senders' tokens are checked from the bundle too", async () => {
+  const account = { namespace: await cluster.namespace(), name: "source" };
+  await cluster.apply({ apiVersion: "v1", kind: "ServiceAccount", metadata: account });
+  const CATNAP_SENDERS = `system:serviceaccount:${account.namespace}:source`;
+  const { port } = await launch({ env: { CATNAP_AUDIENCE: "catnap", CATNAP_SENDERS } }).logged("listening");
+  const answerTo = async (audience) => {
+    const token = await cluster.token(account, { audiences: [audience], expirationSeconds: 600 });
+    const { status } = await fetch(`http://127.0.0.1:${port}`, {
+      method: "POST",
+      headers: { ...binaryHeaders, authorization: `Bearer ${token}` },
+      body: JSON.stringify(reference("default", "absent")),
+    });
+    return status;
+  };
+  expect([await answerTo("catnap"), await answerTo("other")]).toEqual([204, 401]);
+});
+
 test("a kubeconfig with an exec plugin works from the bundle too", async () => {
   const config = parse(readFileSync(kubeconfig, "utf8"));
   const { token } = config.users[0].user;
