@@ -31,8 +31,8 @@ export interface Host {
   watchdog: boolean;
   /** Whether to take events that come back to back as a queue, and do the objects that wait in it. */
   catchUp: boolean;
-  /** Called as each sweep starts. */
-  beforeSweep?(): void;
+  /** Runs each sweep. */
+  aroundSweep<T>(sweep: () => Promise<T>): Promise<T>;
   /** Fires when the process is asked to stop. */
   stopping: AbortSignal;
 }

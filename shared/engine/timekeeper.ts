@@ -13,7 +13,7 @@ import type { Host, Logger } from "./host.ts";
 import type { Reconciler } from "./reconciler.ts";
 import { isKeyOf } from "./routing.ts";
 import { sideBySide } from "./side-by-side.ts";
-import { sweep } from "./sweep/sweep.ts";
+import { type SweepOptions, sweep } from "./sweep/sweep.ts";
 import { Turns } from "./turns.ts";
 import { typed } from "./typed.ts";
 import { standInForMissedTicks } from "./watchdog.ts";
@@ -146,7 +146,7 @@ export class Timekeeper {
   }
 
   async #sweep(log: Logger, answer: Answer, before: AlarmRecord, scheduled: boolean): Promise<SweepSummary> {
-    const { fn, build, metrics, now } = this.#host;
+    const { fn, build, metrics, now, aroundSweep } = this.#host;
     const summary: SweepSummary = {
       before,
       startedAt: now() / 1000,
@@ -156,19 +156,20 @@ export class Timekeeper {
       build,
     };
     let objects = 0;
+    const options: SweepOptions = {
+      log,
+      after: before.resumeAfter,
+      mayReword: scheduled,
+      each(key, handled) {
+        objects++;
+        answer.add(handled);
+        const { retry, faulted, recorded } = handled.wish;
+        if (faulted) answer.fault ??= handled.report.message;
+        if (retry !== undefined && (recorded || faulted)) summary.unsettled.push({ key, faulted });
+      },
+    };
     try {
-      summary.stoppedAfter = await sweep(this.#host, this.#reconciler, {
-        log,
-        after: before.resumeAfter,
-        mayReword: scheduled,
-        each(key, handled) {
-          objects++;
-          answer.add(handled);
-          const { retry, faulted, recorded } = handled.wish;
-          if (faulted) answer.fault ??= handled.report.message;
-          if (retry !== undefined && (recorded || faulted)) summary.unsettled.push({ key, faulted });
-        },
-      });
+      summary.stoppedAfter = await aroundSweep(() => sweep(this.#host, this.#reconciler, options));
       if (summary.stoppedAfter === undefined) metrics.swept(fn.name, now());
       log.info({ objects, unsettled: summary.unsettled.length, stoppedAfter: summary.stoppedAfter }, "swept");
     } catch (error) {

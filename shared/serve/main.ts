@@ -1,6 +1,7 @@
 import type { CatnapFunction } from "../declare/declaration.ts";
 import { messageOf } from "../kube/errors.ts";
 import { SettingsError } from "./config.ts";
+import { withSmallHeap } from "./heap.ts";
 import { type Bundle, type RunningServer, startServer } from "./server.ts";
 
 /** After the event that woke us, and then again, since during a rollout the tick may reach the old revision. */
@@ -15,7 +16,7 @@ export async function serve(functions: readonly CatnapFunction[], bundle?: Bundl
       bundle,
       env: process.env,
       watchdog: true,
-      beforeSweep: limitHeapGrowth,
+      aroundSweep: withSmallHeap,
     });
   } catch (error) {
     process.stderr.write(`catnap: ${messageOf(error)}\n`);
@@ -37,13 +38,4 @@ export async function serve(functions: readonly CatnapFunction[], bundle?: Bundl
     process.exit(0);
   };
   process.on("SIGTERM", stop).on("SIGINT", stop);
-}
-
-/**
- * On a large machine V8 lets garbage grow to three times what is in use, and a long sweep gets there.
- * This comes no sooner, since a changed flag makes Node reject the code caches of its own modules,
- * which doubles the time of a first `fetch`.
- */
-function limitHeapGrowth(): void {
-  process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=100");
 }

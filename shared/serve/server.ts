@@ -6,7 +6,7 @@ import type { CatnapFunction } from "../declare/declaration.ts";
 import { createApp } from "../edge/app.ts";
 import { Senders } from "../edge/senders.ts";
 import { Engine } from "../engine/engine.ts";
-import type { Logger } from "../engine/host.ts";
+import type { Host, Logger } from "../engine/host.ts";
 import { KubeClient } from "../kube/client.ts";
 import { connect } from "../kube/connection.ts";
 import { messageOf } from "../kube/errors.ts";
@@ -37,8 +37,8 @@ export interface ServerOptions {
   watchdog?: boolean;
   /** False keeps an event to the objects that it concerns, however soon it follows the last. */
   catchUp?: boolean;
-  /** Called as each sweep starts. */
-  beforeSweep?(): void;
+  /** Runs each sweep, under settings that only the owner of the process may change. */
+  aroundSweep?: Host["aroundSweep"];
 }
 
 export interface RunningServer {
@@ -97,7 +97,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
         stopping: stop.signal,
         watchdog: options.watchdog ?? false,
         catchUp: options.catchUp ?? true,
-        beforeSweep: options.beforeSweep,
+        aroundSweep: options.aroundSweep ?? ((sweep) => sweep()),
       }),
   );
   const senders = config.senders && new Senders(config.senders, clientFor("edge"), now);

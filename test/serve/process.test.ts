@@ -207,7 +207,7 @@ describe("the connection that a start opens", () => {
 });
 
 // Before any test sets the alarm, which could start a sweep by itself.
-test("V8's flags stay as Node set them, so that its own code caches hold, until a sweep limits the heap", async () => {
+test("only a sweep runs under other V8 flags, which limit the heap and void Node's own code caches", async () => {
   const namespace = await cluster.namespace();
   await cluster.apply(widget(namespace));
   const alarmReads = () =>
@@ -216,16 +216,21 @@ test("V8's flags stay as Node set them, so that its own code caches hold, until 
   const { logged, logs } = launch({ env: { CATNAP_WATCH_NAMESPACES: namespace } });
   const { port } = await logged("listening");
   await waitFor(() => alarmReads() > before);
-  const usual = Number(execFileSync(process.execPath, ["-p", "v8.cachedDataVersionTag()"], { env: {} }));
   await post(port, reference(namespace, "w"));
-  expect((await logged("edition-one")).v8Flags).toBe(usual);
-
+  // A sweep has to reconcile this one, since no event announces it.
+  await cluster.apply(widget(namespace, {}, "unannounced"));
   await fetch(`http://127.0.0.1:${port}`, {
     method: "POST",
     headers: { ...binaryHeaders, "ce-type": "dev.knative.sources.ping" },
   });
-  await post(port, reference(namespace, "w"));
-  await waitFor(() => logs.some(({ v8Flags }) => v8Flags !== undefined && v8Flags !== usual));
+  await cluster.apply(widget(namespace, {}, "later"));
+  await post(port, reference(namespace, "later"));
+
+  const usual = Number(execFileSync(process.execPath, ["-p", "v8.cachedDataVersionTag()"], { env: {} }));
+  const passFor = (name) =>
+    waitFor(() => logs.find(({ object, v8Flags }) => v8Flags && object === `${namespace}/${name}`));
+  const passes = await Promise.all(["w", "unannounced", "later"].map(passFor));
+  expect(passes.map(({ v8Flags }) => v8Flags === usual)).toEqual([true, false, true]);
 });
 
 test("a live process does the work of a tick that never came", async () => {

@@ -35,7 +35,6 @@ export function sweep(
   const { fn, config, stopping, now } = host;
   const { log, after = "", mayReword } = options;
   const stopAt = now() + config.timeout * 2;
-  host.beforeSweep?.();
   return withTimeout(config.timeout * 3, async (signal) => {
     const cluster = host.cluster.until(signal);
     cluster.discovery.forget();
