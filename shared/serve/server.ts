@@ -8,7 +8,7 @@ import { Senders } from "../edge/senders.ts";
 import { Engine } from "../engine/engine.ts";
 import type { Host, Logger } from "../engine/host.ts";
 import { KubeClient } from "../kube/client.ts";
-import { connect } from "../kube/connection.ts";
+import { type Connection, connect } from "../kube/connection.ts";
 import { messageOf } from "../kube/errors.ts";
 import { canonicalJson, sha256 } from "../kube/json.ts";
 import { LiveCluster } from "../kube/live-cluster.ts";
@@ -39,6 +39,8 @@ export interface ServerOptions {
   catchUp?: boolean;
   /** Runs each sweep, under settings that only the owner of the process may change. */
   aroundSweep?: Host["aroundSweep"];
+  /** Default: the cluster that `env` leads to. */
+  connection?: Connection;
 }
 
 export interface RunningServer {
@@ -59,7 +61,7 @@ const KEEP_ALIVE = 120_000;
 /** Hosts functions behind one HTTP server. It calls the API server only when an event asks for it. */
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
   const { functions, env, now = Date.now, bundle } = options;
-  const connection = await connect({ env });
+  const connection = options.connection ?? (await connect({ env }));
   const config = readConfig(env, connection.podNamespace);
   const log = pino(
     {
