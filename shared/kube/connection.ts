@@ -88,6 +88,18 @@ function bearer(token: string | undefined): Record<string, string> {
   return token ? { authorization: `Bearer ${token.trim()}` } : {};
 }
 
+/** The content of a kubeconfig with one context, whose cluster and user share its name. */
+export function kubeconfigFor(name: string, cluster: object, user: object): object {
+  return {
+    apiVersion: "v1",
+    kind: "Config",
+    "current-context": name,
+    contexts: [{ name, context: { cluster: name, user: name } }],
+    clusters: [{ name, cluster }],
+    users: [{ name, user }],
+  };
+}
+
 /**
  * Reads a kubeconfig that holds only an address, a token or a certificate. Loading client-node would
  * double our start-up, so it is kept for the rest: plugins, proxies, impersonation, merged files.

@@ -66,6 +66,13 @@ function post(port, body, agent) {
   });
 }
 
+function ping(port) {
+  return fetch(`http://127.0.0.1:${port}`, {
+    method: "POST",
+    headers: { ...binaryHeaders, "ce-type": "dev.knative.sources.ping" },
+  });
+}
+
 describe("the code cache", () => {
   async function startedAfter(change, flags) {
     const from = mkdtempSync(join(folder, "copy-"));
@@ -219,10 +226,7 @@ test("only a sweep runs under other V8 flags, which limit the heap and void Node
   await post(port, reference(namespace, "w"));
   // A sweep has to reconcile this one, since no event announces it.
   await cluster.apply(widget(namespace, {}, "unannounced"));
-  await fetch(`http://127.0.0.1:${port}`, {
-    method: "POST",
-    headers: { ...binaryHeaders, "ce-type": "dev.knative.sources.ping" },
-  });
+  await ping(port);
   await cluster.apply(widget(namespace, {}, "later"));
   await post(port, reference(namespace, "later"));
 
@@ -301,10 +305,7 @@ test("a storm of 5,000 events under a 128 MiB heap is merged or refused, and all
   expect(cluster.requestsOf({ name: "widget" }).length - before).toBeLessThan(5000);
   expect(child.exitCode).toBeNull();
 
-  await fetch(`http://127.0.0.1:${port}`, {
-    method: "POST",
-    headers: { ...binaryHeaders, "ce-type": "dev.knative.sources.ping" },
-  });
+  await ping(port);
   expect((await cluster.list(Widget, namespace)).map((object) => readyCondition(object).status)).toEqual(
     Array(20).fill("True"),
   );

@@ -3,7 +3,7 @@ import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync, write
 import { createServer } from "node:net";
 import { basename, join } from "node:path";
 import { KubeClient } from "../../../shared/kube/client.ts";
-import { connect } from "../../../shared/kube/connection.ts";
+import { connect, kubeconfigFor } from "../../../shared/kube/connection.ts";
 import { listenOnLoopback } from "../loopback.ts";
 import type { Programs } from "../programs/find.ts";
 import { spawnTethered, type Tethered } from "../tethered.ts";
@@ -93,14 +93,7 @@ export class ControlPlane {
       server: `https://127.0.0.1:${this.#port}`,
       "certificate-authority-data": readFileSync(this.file("certificate"), "base64"),
     };
-    const config = {
-      apiVersion: "v1",
-      kind: "Config",
-      "current-context": name,
-      contexts: [{ name, context: { cluster: name, user: name } }],
-      clusters: [{ name, cluster }],
-      users: [{ name, user: { token } }],
-    };
+    const config = kubeconfigFor(name, cluster, { token });
     writeFileSync(file, `${JSON.stringify(config, null, 2)}\n`, { mode: 0o600 });
   }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { kubeconfigFor } from "../../../shared/kube/connection.ts";
 import type { RunningServer } from "../../../shared/serve/server.ts";
 import type { EventRequest } from "../../local/knative/events.ts";
 import { type Gateway, isList } from "./gateway.ts";
@@ -133,14 +134,7 @@ function shortPath({ path }: Request, run: string): string {
 }
 
 function writeKubeconfig(folder: string, server: string, tokenFile: string): string {
-  const name = "fault-proxy";
   const file = join(folder, randomUUID());
-  const config = {
-    "current-context": name,
-    contexts: [{ name, context: { cluster: name, user: name } }],
-    clusters: [{ name, cluster: { server } }],
-    users: [{ name, user: { tokenFile } }],
-  };
-  writeFileSync(file, JSON.stringify(config));
+  writeFileSync(file, JSON.stringify(kubeconfigFor("fault-proxy", { server }, { tokenFile })));
   return file;
 }

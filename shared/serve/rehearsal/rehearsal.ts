@@ -8,6 +8,7 @@ import { defineFunction } from "../../declare/define-function.ts";
 import { defineKind, isOfKind } from "../../declare/kind.ts";
 import { ready } from "../../declare/outcome.ts";
 import { ConfigMap, Deployment } from "../../kinds/built-in.ts";
+import { kubeconfigFor } from "../../kube/connection.ts";
 import { type Manifest, type ObjectRef, refOf } from "../../kube/object.ts";
 import { startServer } from "../server.ts";
 import { startPropApi } from "./prop-api.ts";
@@ -72,14 +73,8 @@ async function play(fn: CatnapFunction, given: Manifest[]): Promise<void> {
 async function withKubeconfig<T>(server: string, work: (file: string) => Promise<T>): Promise<T> {
   const folder = mkdtempSync(join(tmpdir(), "catnap-"));
   const file = join(folder, "kubeconfig");
-  const config = {
-    "current-context": NAME,
-    contexts: [{ name: NAME, context: { cluster: NAME, user: NAME } }],
-    clusters: [{ name: NAME, cluster: { server } }],
-    users: [{ name: NAME, user: {} }],
-  };
   try {
-    writeFileSync(file, JSON.stringify(config));
+    writeFileSync(file, JSON.stringify(kubeconfigFor(NAME, { server }, {})));
     return await work(file);
   } finally {
     rmSync(folder, { recursive: true });
