@@ -12,6 +12,8 @@ export interface WatcherContext {
   count?(metric: Counter, labels: Record<string, string>, amount?: number): void;
   /** What functions' alarms go by, for a check in which time jumps. `after` gives the way to cancel. */
   alarmClock?: { now(): number; after(milliseconds: number, ring: () => void): () => void };
+  /** Gives such a check the way to bring the deadline of a request to a function forward to now. */
+  onDeadline?(expire: () => void): void;
 }
 
 export type Counter =

@@ -40,13 +40,15 @@ export function postToService(context: WatcherContext, subscription: Subscriptio
     const outgoing = request({ ...address, agent, method: "POST", path, headers });
     const giveUp = (): void => void outgoing.destroy(new Error("it did not answer in time"));
     let late = false;
+    const expire = (): void => {
+      late = true;
+      giveUp();
+    };
     const timers = [
       setTimeout(() => outgoing.socket?.connecting && giveUp(), CONNECT_WITHIN),
-      setTimeout(() => {
-        late = true;
-        giveUp();
-      }, timeout),
+      setTimeout(expire, timeout),
     ];
+    context.onDeadline?.(expire);
     signal.addEventListener("abort", giveUp);
     try {
       // A connection that breaks within the answer is reported on both the request and the response.

@@ -21,6 +21,7 @@ export class WatcherProcess {
   readonly #watcher: Watcher;
   readonly #client: KubeClient;
   readonly #service: FaultProxy;
+  readonly #deadlines: (() => void)[] = [];
 
   private constructor(options: WatcherProcessOptions, server: string, service: FaultProxy) {
     const { identity, token, link, alarmClock } = options;
@@ -32,6 +33,7 @@ export class WatcherProcess {
       namespace: DEFAULT_NAMESPACE,
       log: silentLog,
       silence: SILENCE,
+      onDeadline: (expire: () => void) => this.#deadlines.push(expire),
     };
     this.link = link;
     this.#client = client;
@@ -50,6 +52,11 @@ export class WatcherProcess {
   /** The events that it has not had an answer to. */
   get queued(): number {
     return this.#watcher.subscribers.queues.reduce((sum, [, queue]) => sum + queue.depth, 0);
+  }
+
+  /** Its unanswered events run out of time. A short real timeout would end healthy ones too, on a busy machine. */
+  expireEvents(): void {
+    for (const expire of this.#deadlines.splice(0)) expire();
   }
 
   /** Nothing leaves it from this call on, so it does not resign either. */

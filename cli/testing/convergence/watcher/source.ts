@@ -26,8 +26,8 @@ interface Arrival {
 const LONGEST_WAIT = 90_000;
 /** A round takes the events that it causes too, as a pod would, but not without end. */
 const MOST_LATE_ARRIVALS = 20;
-/** Seconds: `idle` where the function is to sleep and where it is not, and the time that a frozen pod is given. */
-const SECONDS = { shortIdle: 0.05, longIdle: 3600, shortTimeout: 2 };
+/** Seconds, where the function is to sleep and where it is not. */
+const IDLE = { short: 0.05, long: 3600 };
 /** The tries that find no pod, where one does not start. */
 const MISSED_TRIES = 10;
 
@@ -77,12 +77,11 @@ export class WatcherSource implements Source {
     this.#mishaps = [];
     for (const old of this.#watchers.splice(0, this.#watchers.length - 1)) this.#kills.push(old.kill());
 
-    const { scale, timeout, ...rest } = this.#installation.subscription;
+    const { scale, ...rest } = this.#installation.subscription;
     const sleeps = hasFault(faults, "asleep");
     const subscription = JSON.stringify({
       ...rest,
-      scale: { ...scale, idle: sleeps ? SECONDS.shortIdle : SECONDS.longIdle },
-      timeout: hasFault(faults, "frozen") ? SECONDS.shortTimeout : timeout,
+      scale: { ...scale, idle: sleeps ? IDLE.short : IDLE.long },
       // A new revision brings a sweep, and so a wake and a sleep.
       revision: sleeps ? `${cache.changes}` : undefined,
     });
@@ -240,6 +239,7 @@ export class WatcherSource implements Source {
 
   async #receive({ headers, body }: Request): Promise<ProxyAnswer> {
     const mishap = this.#replicas === 0 ? "drop" : this.#mishaps.shift();
+    if (mishap === "hang") for (const watcher of this.#watchers) watcher.expireEvents();
     if (mishap) return mishap;
     const texts = Object.entries(headers).map(([name, value]) => [name, `${value}`]);
     return new Promise((answer) => {

@@ -11,7 +11,7 @@ const [cluster, tickets] = await Promise.all([
 afterAll(() => Promise.all([cluster.stop(), tickets.stop()]));
 
 // Most of a case's time goes in waiting to see that a wrong state lasts.
-vi.setConfig({ maxConcurrency: 12 });
+vi.setConfig({ maxConcurrency: 12, testTimeout: process.env.SOAK ? 3_600_000 : 600_000 });
 
 const FAILURES = ["crash", "answer", "recreate", "delivery"];
 
@@ -21,7 +21,7 @@ const failureOf = (checking) =>
     (error) => error.message,
   );
 
-describe.concurrent("behind the watcher", { timeout: 600_000 }, () => {
+describe.concurrent("behind the watcher", () => {
   const check = (name, runs) =>
     checkConvergence(cluster, pageFunction(name), pageScenario, { only: ["watcher"], runs });
 
@@ -39,7 +39,7 @@ describe.concurrent("behind the watcher", { timeout: 600_000 }, () => {
 
 describe.concurrent("the check catches a function that", () => {
   for (const [fault, { scenario, options, by, build, shows }] of Object.entries(cases(tickets))) {
-    test(fault, { timeout: 600_000 }, async ({ expect }) => {
+    test(fault, async ({ expect }) => {
       const check = (planted, more) => checkConvergence(cluster, note(build(planted)), scenario, more);
 
       const failure = await failureOf(check(true, { only: by ? [by] : FAILURES, ...options }));
