@@ -19,14 +19,18 @@ export function inputEntries(fn: CatnapFunction, name: KindName): InputEntry[] {
 }
 
 /** The version of a kind to use; undefined if it is not served. Discovery is asked only where the declaration leaves a doubt. */
-export async function apiFor(fn: CatnapFunction, cluster: Cluster, kind: Kind): Promise<Api | undefined> {
+export async function apiFor(
+  fn: CatnapFunction,
+  cluster: Pick<Cluster, "serves">,
+  kind: Kind,
+): Promise<Api | undefined> {
   const certain =
     kind.versions.length === 1 &&
     ![...fn.owns, ...fn.inputs].some((entry) => entry.optional && isOfKind(entry.kind, kind));
   return certain ? kind : servedApi(cluster, kind);
 }
 
-export async function servedApi(cluster: Cluster, kind: Kind): Promise<Api | undefined> {
+export async function servedApi(cluster: Pick<Cluster, "serves">, kind: Kind): Promise<Api | undefined> {
   for (const api of apisOf(kind)) if (await cluster.serves(api)) return api;
   return undefined;
 }

@@ -34,6 +34,7 @@ export class Snapshot {
   #selected: Store[] = [];
   readonly #children = new Map<OwnedEntry, Promise<Store[]>>();
   readonly #caches = new Map<string, ReadCache>();
+  readonly #served = new Map<string, Promise<boolean>>();
 
   constructor({ fn, config, cluster }: Context<LiveCluster>) {
     this.#fn = fn;
@@ -71,7 +72,7 @@ export class Snapshot {
       throw new Interrupt("a snapshot cannot be written");
     };
     return {
-      serves: (api) => this.#live.serves(api),
+      serves: (api) => this.#serves(api),
       audiences: () => this.#live.audiences(),
       lookUp: (...query) => this.#live.lookUp(...query),
       get: (api, place) => this.#get(api, place),
@@ -84,6 +85,14 @@ export class Snapshot {
       delete: write,
       effect: write,
     };
+  }
+
+  /** Discovery's own answers expire, so a slow sweep would ask again and again. */
+  #serves(api: Api): Promise<boolean> {
+    const name = `${api.apiVersion}/${api.kind}`;
+    const served = this.#served.get(name) ?? this.#live.serves(api);
+    this.#served.set(name, served);
+    return served;
   }
 
   async #get(api: Api, place: ObjectKey): Promise<Stored | undefined> {
@@ -100,7 +109,7 @@ export class Snapshot {
   }
 
   async #listChildren({ kind, where }: OwnedEntry): Promise<Store[]> {
-    const api = await apiFor(this.#fn, this.#live, kind);
+    const api = await apiFor(this.#fn, { serves: (each) => this.#serves(each) }, kind);
     if (!api) return [];
     const inspect = (child: Stored): void => {
       const owner = madeFor(this.#fn, child);
