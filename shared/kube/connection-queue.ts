@@ -1,5 +1,7 @@
 /** About what a new connection costs the two ends, in milliseconds. */
 const HANDSHAKE_MS = 8;
+/** The first call makes the first connection, with code that has never run. A second would be no sooner. */
+const FIRST_CALL_MS = 80;
 const LONGEST_QUEUE = 4;
 
 /**
@@ -9,6 +11,7 @@ const LONGEST_QUEUE = 4;
  */
 export class ConnectionQueue {
   #free = 1;
+  #patience = FIRST_CALL_MS;
   readonly #waiting: (() => void)[] = [];
   #stalled: NodeJS.Timeout | undefined;
 
@@ -20,6 +23,7 @@ export class ConnectionQueue {
 
   /** Resolves when the next call has gone out, so that the server works on it while we parse our answer. */
   async leave(): Promise<void> {
+    this.#patience = HANDSHAKE_MS;
     const next = this.#waiting.shift();
     if (!next) return void this.#free++;
     this.#watchQueue();
@@ -38,6 +42,6 @@ export class ConnectionQueue {
     if (this.#waiting.length === 0) return;
     this.#stalled = setTimeout(() => {
       for (const go of this.#waiting.splice(0)) go();
-    }, HANDSHAKE_MS);
+    }, this.#patience);
   }
 }

@@ -30,3 +30,15 @@ test("reads wait in a short queue while it moves, however long that takes in all
   await vi.advanceTimersByTimeAsync(1);
   expect(entered).toEqual([1, 6, 2, 3, 4, 5]);
 });
+
+test("a read waits longer for the first connection, but not for ever", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => vi.useRealTimers());
+  const queue = new ConnectionQueue();
+  const entered = [];
+  for (const read of [1, 2]) void queue.enter({ mayWait: true }).then(() => entered.push(read));
+  await vi.advanceTimersByTimeAsync(79);
+  expect(entered).toEqual([1]);
+  await vi.advanceTimersByTimeAsync(1);
+  expect(entered).toEqual([1, 2]);
+});
