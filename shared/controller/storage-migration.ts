@@ -1,7 +1,13 @@
 import * as z from "zod";
-import { CONVERSION_ERROR_ANNOTATION, crdNameOf, inScope, migratesStorage, PART_OF } from "../api/index.ts";
 import {
-  type Api,
+  CONVERSION_ERROR_ANNOTATION,
+  CustomResourceDefinition,
+  crdNameOf,
+  inScope,
+  migratesStorage,
+  PART_OF,
+} from "../api/index.ts";
+import {
   isConflict,
   keyOf,
   type LiveCluster,
@@ -16,13 +22,6 @@ import {
 } from "../kube/index.ts";
 import type { ControllerOptions } from "./controller.ts";
 import type { Logger } from "./request.ts";
-
-const CRD: Api = {
-  apiVersion: "apiextensions.k8s.io/v1",
-  kind: "CustomResourceDefinition",
-  plural: "customresourcedefinitions",
-  scope: "Cluster",
-};
 
 /**
  * Seconds after a change of the CRD in which an object can still be stored in the old version: each API
@@ -61,7 +60,7 @@ export class StorageMigration {
     try {
       return await withTimeout(Math.max(stopAt - now(), 0) + config.timeout / 3, async (signal) => {
         const cluster = this.#options.cluster.until(signal);
-        const crd = await cluster.get(CRD, { name: crdNameOf(fn.resource) });
+        const crd = await cluster.get(CustomResourceDefinition, { name: crdNameOf(fn.resource) });
         if (!crd || !this.#isDue(crd)) return undefined;
         age = (now() - versionsChangedAt(crd)) / 1000;
         return age < SETTLING ? SETTLING - age : this.#migrate(cluster, crd, log, stopAt);
@@ -112,7 +111,10 @@ export class StorageMigration {
 
     const storedVersions = resource.versions.slice(0, 1);
     try {
-      await cluster.replaceStatus(CRD, crd, { ...crdSchema().parse(crd).status, storedVersions });
+      await cluster.replaceStatus(CustomResourceDefinition, crd, {
+        ...crdSchema().parse(crd).status,
+        storedVersions,
+      });
     } catch (error) {
       // The stored version may have changed meanwhile.
       if (isConflict(error)) return 0;

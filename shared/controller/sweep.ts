@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { inScope, namespacesOf, onceSelected, servedApi } from "../api/index.ts";
-import { keyOf, messageOf, parseKey, withinDeadline, withTimeout } from "../kube/index.ts";
+import { endsWithin, keyOf, messageOf, parseKey } from "../kube/index.ts";
 import { hasWrites, type Result, runAfterSweep } from "../reconcile/index.ts";
 import { failedSilently } from "./backoff.ts";
 import type { Controller } from "./controller.ts";
@@ -116,13 +116,4 @@ export async function sweep(
     // This ends any list that is still under way.
     over.abort();
   }
-}
-
-/** Whether the work succeeds or fails in so many milliseconds. */
-function endsWithin(milliseconds: number, work: Promise<void>): Promise<boolean> {
-  const ended = work.catch(() => {});
-  return withTimeout(Math.max(milliseconds, 0), (signal) => withinDeadline(ended, signal, "the work")).then(
-    () => true,
-    () => false,
-  );
 }

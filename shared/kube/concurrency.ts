@@ -32,6 +32,17 @@ export async function withTimeout<T>(
   }
 }
 
+/** Whether the work succeeds or fails in so many milliseconds. The work itself is not stopped. */
+export function endsWithin(milliseconds: number, work: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, Math.max(milliseconds, 0), false);
+    void Promise.allSettled([work]).then(() => {
+      clearTimeout(timer);
+      resolve(true);
+    });
+  });
+}
+
 /** Visits items in order, `width` at a time, while `goOn` holds. Returns how many were visited. */
 export async function visit<T>(
   items: readonly T[],

@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Notice } from "../api/index.ts";
-import type { Api } from "../kube/index.ts";
+import { Event, type Notice } from "../api/index.ts";
 import {
   ApiError,
   childName,
@@ -14,7 +13,6 @@ import {
 import type { Context } from "./context.ts";
 import { clip } from "./status.ts";
 
-const EVENTS: Api = { apiVersion: "v1", kind: "Event", plural: "events", scope: "Namespaced" };
 const LONGEST_MESSAGE = 1024;
 
 /** Records Kubernetes Events on an object. One that cannot be written does not fail the pass. */
@@ -31,7 +29,7 @@ export async function emitEvents(
       // The same name for the same content makes the API server refuse a repeat.
       const suffix = sha256(once ? uid + content : randomUUID()).slice(0, 16);
       try {
-        await cluster.create(EVENTS, {
+        await cluster.create(Event, {
           apiVersion: "v1",
           kind: "Event",
           metadata: { name: `${childName(name)}.${suffix}`, namespace },

@@ -110,17 +110,22 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     return client;
   };
 
+  // Each has connections of its own, so that no pass can hold up a webhook.
+  const contextFor = (fn: CatnapFunction) => ({
+    fn,
+    config,
+    now,
+    settings: readSettings(fn, env),
+    cluster: new LiveCluster(clientFor(fn.name), { fieldManager: fn.fieldManager }),
+    log: log.child({ function: fn.name }),
+  });
+
   const triggers = functions.map(
     (fn) =>
       new TRIGGERS[config.source]({
-        fn,
-        config,
+        ...contextFor(fn),
         metrics,
         tracer,
-        now,
-        settings: readSettings(fn, env),
-        cluster: new LiveCluster(clientFor(fn.name), { fieldManager: fn.fieldManager }),
-        log: log.child({ function: fn.name }),
         build: buildOf(fn, bundle?.version ?? "", config, env),
         signal: stop.signal,
         aroundSweep: options.aroundSweep ?? ((sweep) => sweep()),
@@ -129,16 +134,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   );
   const senders = config.senders && new Senders(config.senders, clientFor("edge"), now);
   const verify = senders?.verify.bind(senders);
-  const hosts = functions
-    .filter((fn) => webhooksOf(fn).length > 0)
-    .map((fn) => ({
-      fn,
-      config,
-      now,
-      settings: readSettings(fn, env),
-      cluster: new LiveCluster(clientFor(fn.name), { fieldManager: fn.fieldManager }),
-      log: log.child({ function: fn.name }),
-    }));
+  const hosts = functions.filter((fn) => webhooksOf(fn).length > 0).map(contextFor);
   // A bundle whose functions have no webhook leaves this module out.
   const onWebhook =
     hosts.length > 0 ? (await import("./webhooks.ts")).webhookHandler({ hosts, metrics, verify }) : undefined;

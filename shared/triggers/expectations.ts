@@ -1,6 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { wantsRequeue } from "../controller/index.ts";
-import { identityOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../kube/index.ts";
+import { endsWithin, identityOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../kube/index.ts";
 import { hasWrites, type Result } from "../reconcile/index.ts";
 
 const MOST_REMEMBERED = 1000;
@@ -56,9 +55,8 @@ export class Expectations {
    * The same for an object of the function's own kind. Its event may be a user's edit, which must not
    * wait for other objects' slow passes, so this gives up after a small part of a pass's time limit.
    */
-  afterPassOver(object: ObjectRef, timeout: number): Promise<void> {
-    const late = sleep(timeout / 30, undefined, { ref: false });
-    return Promise.race([this.afterPassFor(object, keyOf(object)), late]);
+  async afterPassOver(object: ObjectRef, timeout: number): Promise<void> {
+    if (this.#running.size > 0) await endsWithin(timeout / 30, this.afterPassFor(object, keyOf(object)));
   }
 }
 

@@ -1,12 +1,6 @@
+import { HorizontalPodAutoscaler } from "../../api/index.ts";
 import type { Api, Cluster } from "../../kube/index.ts";
 import { groupOf, isRecord, type KubeObject, type Manifest, type Stored, valueAt } from "../../kube/index.ts";
-
-const HPA: Api = {
-  apiVersion: "autoscaling/v2",
-  kind: "HorizontalPodAutoscaler",
-  plural: "horizontalpodautoscalers",
-  scope: "Namespaced",
-};
 
 /** KEDA scales through an HPA, but deletes that while its ScaledObject is paused. */
 const SCALED_OBJECT: Api = {
@@ -37,7 +31,7 @@ export async function settleReplicas(
     return { desired, rescaled: false };
   }
   const autoscaled =
-    (await isTargetOf(HPA, cluster, live)) ||
+    (await isTargetOf(HorizontalPodAutoscaler, cluster, live)) ||
     ((await cluster.serves(SCALED_OBJECT)) && (await isTargetOf(SCALED_OBJECT, cluster, live)));
   if (!autoscaled) return { desired, rescaled: true };
   const shared = live.metadata.managedFields?.some(

@@ -44,16 +44,12 @@ export class WatcherTrigger extends Trigger {
       : this.expectations.afterPassFor(change, key));
     const last = this.expectations.lastResult(key);
     const left = type.endsWith(".delete") ? undefined : last?.versions?.get(identityOf(change));
-    if (!last || left === undefined)
-      return this.run(await this.controller.requestsFor(context, change, log, owner));
-    if (left === resourceVersion && isRequeueStored(last) && !(isOwnKind && awaitsOwnWrite(last)))
+    const isRepeat = last && left !== undefined && left === resourceVersion;
+    if (isRepeat && isRequeueStored(last) && !(isOwnKind && awaitsOwnWrite(last)))
       return this.skip(context, event, log, last);
     // The last pass knew this child, so there is no need to read it to learn whose it is.
-    const isOnlyChild = !isOwnKind && !isInput(context.fn, change);
-    return this.run(
-      isOnlyChild
-        ? [{ key, trigger: "event", log }]
-        : await this.controller.requestsFor(context, change, log, owner),
-    );
+    if (left !== undefined && !isOwnKind && !isInput(context.fn, change))
+      return this.run([{ key, trigger: "event", log }]);
+    return this.run(await this.controller.requestsFor(context, change, log, owner));
   }
 }
