@@ -1,118 +1,136 @@
+/**
+ * Converts an object between its kind's versions without losing data. An author's `up` and `down` may drop
+ * fields, so each conversion is also run backward, and what does not return is kept in annotations. When the
+ * object is converted back, perhaps after a client has edited it, those kept fields are restored.
+ */
 import { CONVERSION_ERROR_ANNOTATION, inVersion, isOfKind, type Kind } from "../api/index.ts";
 import { valueAt, versionOf } from "../kube/index.ts";
 import { copyOf } from "../reconcile/index.ts";
-import { type Content, type Converter, converterOf, fitsInPart } from "./converter.ts";
+import { type Content, type Converter, converterOf, isValidPartial } from "./converter.ts";
 import { changeAt, type Difference, differences, isSame } from "./differences.ts";
-import { annotate, type Kept, putKept, takeKept } from "./kept.ts";
-import { merge } from "./merge.ts";
+import { annotateIfRoom, type KeptFields, putKeptFields, takeKeptFields } from "./kept-fields.ts";
+import { threeWayMerge } from "./three-way-merge.ts";
 
 /** An object, or the part of one that server-side apply converts. */
-export interface Convertible extends Content {
+interface Convertible extends Content {
   apiVersion: string;
   kind: string;
   metadata?: { annotations?: Record<string, string> | null };
 }
 
-const LONGEST_FAILURE = 500;
-/** Bounds the search for the kept fields that an edit has overruled: its attempts, times the object's bytes. */
+const LONGEST_ERROR = 500;
+/** Bounds the search for kept fields that conflict with an edit: its attempts, times the object's bytes. */
 const MOST_WORK = 20_000_000;
 
 /**
- * An object in another version, by way of the stored one. What the way back would lose goes into annotations, and
- * what an earlier conversion kept comes back out. One object's failure would fail a whole list, so where `up` or
- * `down` throws, the spec is kept whole in that way, and another annotation says why. Throws only to avoid a loss.
+ * The object in another version, by way of the stored one. One object's error would fail a whole list, so if `up`
+ * or `down` throws, the result has no spec: that is kept in annotations, beside one that holds the error. This
+ * throws only for an unknown version, or where data would be lost.
  */
 export function convert<T extends Convertible>(kind: Kind, object: T, apiVersion: string): T {
-  const [from, to] = [object.apiVersion, apiVersion].map((each) => {
-    const version = versionOf(each);
-    const isKnown = version === kind.versions[0] || Object.hasOwn(kind.otherVersions ?? {}, version);
-    if (isKnown && isOfKind(kind, { apiVersion: each, kind: object.kind })) return version;
-    throw new Error(`${object.kind} in ${each} is not in the otherVersions of ${kind.kind}`);
-  });
+  const [stored] = kind.versions;
+  const checkedVersionOf = (apiVersion: string): string => {
+    const version = versionOf(apiVersion);
+    const isKnown = version === stored || Object.hasOwn(kind.otherVersions ?? {}, version);
+    if (isKnown && isOfKind(kind, { apiVersion, kind: object.kind })) return version;
+    throw new Error(`${object.kind} in ${apiVersion} is not in the otherVersions of ${kind.kind}`);
+  };
+  const [from, to] = [checkedVersionOf(object.apiVersion), checkedVersionOf(apiVersion)];
   if (from === to) return object;
-  const stored = from && from !== kind.versions[0] ? step(kind, object, from, "up") : object;
-  return { ...(to && to !== kind.versions[0] ? step(kind, stored, to, "down") : stored), apiVersion };
+  const asStored = from === stored ? object : convertOneStep(kind, object, from, "up");
+  const converted = to === stored ? asStored : convertOneStep(kind, asStored, to, "down");
+  return { ...converted, apiVersion };
 }
 
-/** Between the stored version and one other. */
-function step<T extends Convertible>(kind: Kind, object: T, version: string, direction: "up" | "down"): T {
-  const there = converterOf(kind, version, direction);
-  const back = converterOf(kind, version, direction === "up" ? "down" : "up");
-  const given = { spec: object.spec, status: object.status };
+/** Converts `up` from a version to the stored one, or `down` from the stored one to that version. */
+function convertOneStep<T extends Convertible>(
+  kind: Kind,
+  object: T,
+  version: string,
+  direction: "up" | "down",
+): T {
+  const forward = converterOf(kind, version, direction);
+  const backward = converterOf(kind, version, direction === "up" ? "down" : "up");
+  const { from, to } = forward;
+  const input = { spec: object.spec, status: object.status };
   const annotations = { ...object.metadata?.annotations };
-  const kept = takeKept(annotations, there.to);
-  // These are stale: the object is in that version now.
-  takeKept(annotations, there.from);
+  const kept = takeKeptFields(annotations, to);
+  // Fields that were kept for the object's present version are stale, and so is an earlier error.
+  takeKeptFields(annotations, from);
   delete annotations[CONVERSION_ERROR_ANNOTATION];
 
-  const { content: plain, failure } = there.convert(given);
-  const content = kept.fields.length > 0 ? restored(kind, kept, { given, plain }, back) : plain;
-  const lost = differences(back.convert(content).content, given);
-  const invalid = lost.length > 0 && !fitsInPart(inVersion(kind, there.from).spec, given.spec);
-  const isKept =
-    lost.length === 0 || putKept(annotations, there.from, { fields: lost, invalid: invalid || undefined });
+  const { content: converted, failure } = forward.convert(input);
+  const output = kept.fields.length > 0 ? withKeptFields(kind, kept, input, converted, backward) : converted;
+  const lost = differences(backward.convert(output).content, input);
+  const invalid = lost.length > 0 && !isValidPartial(inVersion(kind, from).spec, input.spec);
+  const hadRoom =
+    lost.length === 0 || putKeptFields(annotations, from, { fields: lost, invalid: invalid || undefined });
 
-  // What goes down is only shown, but what comes up may be stored, and must then be whole.
+  // The result of `down` is only shown to a client. That of `up` may be stored, so it must lose nothing.
   if (direction === "up") {
-    if (kept.tooLarge) throw tooLarge(version, `write it as ${there.to}`);
-    if (!isKept) throw tooLarge(there.to, "remove it, or convert it in up");
-    const dropsKeptSpec = plain.spec === undefined && kept.fields.some(isInSpec) && lost.some(isInSpec);
+    if (kept.tooLarge) throw tooLargeError(from, `write it as ${to}`);
+    if (!hadRoom) throw tooLargeError(to, "remove it, or convert it in up");
+    const dropsKeptSpec = converted.spec === undefined && kept.fields.some(isInSpec) && lost.some(isInSpec);
     if (failure && dropsKeptSpec) throw new Error(failure);
   }
-  if (!isKept) putKept(annotations, there.from, { fields: [], tooLarge: true });
-  if (failure) annotate(annotations, { [CONVERSION_ERROR_ANNOTATION]: failure.slice(0, LONGEST_FAILURE) });
+  if (!hadRoom) putKeptFields(annotations, from, { fields: [], tooLarge: true });
+  if (failure)
+    annotateIfRoom(annotations, { [CONVERSION_ERROR_ANNOTATION]: failure.slice(0, LONGEST_ERROR) });
   const metadata = {
     ...object.metadata,
     annotations: Object.keys(annotations).length > 0 ? annotations : undefined,
   };
-  return { ...object, ...content, metadata };
+  return { ...object, ...output, metadata };
 }
 
 /**
- * Puts kept fields back into the `plain` conversion of what was `given`. An edit wins over a field that it changed,
- * and over one that would hide it or make the object invalid.
+ * Restores kept fields in `converted`, which is what `up` or `down` made of `input`. A client may have edited the
+ * object since they were kept. Its edit wins over a kept field that it changed, and over one that conflicts with
+ * it: one that would hide the edit when the client reads the object again, or would make the spec invalid.
  */
-function restored(
+function withKeptFields(
   kind: Kind,
-  { fields, invalid }: Kept,
-  { given, plain }: Record<"given" | "plain", Content>,
-  back: Converter,
+  { fields, invalid }: KeptFields,
+  input: Content,
+  converted: Content,
+  backward: Converter,
 ): Content {
-  const { spec } = inVersion(kind, back.from);
-  const mustFit = !invalid && fitsInPart(spec, plain.spec);
-  const plainView = back.convert(plain).content;
-  const agrees = (candidate: Content): boolean => {
-    const view = back.convert(candidate).content;
-    const showsEdits = differences(plainView, view).every(({ path, to }) =>
-      isSame(to, valueAt(given, ...path)),
+  const { spec: schema } = inVersion(kind, backward.from);
+  const mustBeValid = !invalid && isValidPartial(schema, converted.spec);
+  const readBack = (content: Content): Content => backward.convert(content).content;
+  const withoutKept = readBack(converted);
+  const hasNoConflict = (candidate: Content): boolean => {
+    // Wherever kept fields change what the client reads, it must read what it sent.
+    const showsEdits = differences(withoutKept, readBack(candidate)).every(({ path, to }) =>
+      isSame(to, valueAt(input, ...path)),
     );
-    return showsEdits && (!mustFit || fitsInPart(spec, candidate.spec));
+    return showsEdits && (!mustBeValid || isValidPartial(schema, candidate.spec));
   };
 
-  let attempts = Math.ceil(MOST_WORK / JSON.stringify([given, fields]).length);
-  // All the fields at once, or else each half by itself, down to those that do not agree.
+  let attemptsLeft = Math.ceil(MOST_WORK / JSON.stringify([input, fields]).length);
+  // Tries the fields together, and after a conflict each half, until single fields conflict and are dropped.
   const restore = (content: Content, some: Difference[]): Content => {
-    if (attempts-- <= 0) {
-      // As in `step`, only what may be stored must be whole.
-      if (back.from !== kind.versions[0]) return content;
+    if (attemptsLeft-- <= 0) {
+      // Only a result in the stored version must lose nothing.
+      if (backward.from !== kind.versions[0]) return content;
       throw new Error(
-        `this edit conflicts with too many fields that ${back.to} lacks; make it in ${back.from}`,
+        `this edit conflicts with too many fields that ${backward.to} lacks; make it in ${backward.from}`,
       );
     }
     const candidate = copyOf(content);
-    for (const { path, from, to } of some)
-      changeAt(candidate, path, (edited) => copyOf(merge(to, from, edited)));
-    if (agrees(candidate)) return candidate;
+    for (const { path, from: afterRoundTrip, to: original } of some)
+      changeAt(candidate, path, (edited) => copyOf(threeWayMerge(original, afterRoundTrip, edited)));
+    if (hasNoConflict(candidate)) return candidate;
     const half = Math.floor(some.length / 2);
     return half === 0 ? content : restore(restore(content, some.slice(0, half)), some.slice(half));
   };
-  return restore(plain, fields);
+  return restore(converted, fields);
 }
 
 function isInSpec({ path }: Difference): boolean {
   return path[0] === "spec";
 }
 
-function tooLarge(version: string, advice: string): Error {
+function tooLargeError(version: string, advice: string): Error {
   return new Error(`what ${version} has no place for is too large for an annotation; ${advice}`);
 }

@@ -7,7 +7,7 @@ export interface Difference {
   to?: unknown;
 }
 
-/** Unlike `sameJson`, it tells null from nothing. */
+/** Whether two values are equal as JSON. Unlike `sameJson`, it tells null from undefined. */
 export function isSame(one: unknown, other: unknown): boolean {
   return (one === undefined) === (other === undefined) && sameJson(one, other);
 }
@@ -29,7 +29,7 @@ export function jsonPatch(before: object, after: object): object[] {
   }));
 }
 
-/** The member at a path of keys and indexes, if there is one. */
+/** The value at a path, if there is one. Unlike `valueAt`, it also follows indexes into lists. */
 export function memberAt(root: unknown, path: readonly PropertyKey[]): unknown {
   return path.reduce(
     (node, key) =>
@@ -40,7 +40,7 @@ export function memberAt(root: unknown, path: readonly PropertyKey[]): unknown {
   );
 }
 
-/** Changes the member at a path in place, if its parent exists. For `undefined`, it removes the member. */
+/** Changes the value at a path in place, if its parent exists. If `change` returns undefined, the value is removed. */
 export function changeAt(
   root: unknown,
   path: readonly PropertyKey[],

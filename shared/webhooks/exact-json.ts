@@ -1,12 +1,13 @@
+/** Kubernetes has 64-bit integers, which `JSON.parse` rounds above 2^53. A conversion must pass them on unchanged. */
 import { randomUUID } from "node:crypto";
 import { findRoundedInteger } from "../kube/index.ts";
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
-/** No object holds this text, since it never leaves the process. */
+/** Starts each string that stands for an integer. It is random and never leaves the process, so no user's string has it. */
 let marker: string | undefined;
 
-/** Parses JSON. An integer that JavaScript would round becomes a text that {@link restoreIntegers} turns back. */
+/** Parses JSON. An integer that JavaScript would round becomes a string that {@link restoreIntegers} turns back. */
 export function parseExactly(json: string): unknown {
   const value: unknown = JSON.parse(json);
   if (findRoundedInteger(value, "it") === undefined) return value;
@@ -18,7 +19,7 @@ export function parseExactly(json: string): unknown {
   );
 }
 
-/** For JSON that was made from what {@link parseExactly} gave. */
+/** Turns the strings that {@link parseExactly} made back into integers, in a JSON text. */
 export function restoreIntegers(json: string): string {
   return marker ? json.replace(new RegExp(`"${marker}(-?\\d+)"`, "g"), "$1").replaceAll(marker, "") : json;
 }

@@ -391,6 +391,6 @@ describe("the built-in kinds", () => {
     expect(built.length).toBeLessThan(10);
     expect(bundle).not.toMatch(/ValidatingAdmissionPolicy|flowcontrol/);
     // So are the handlers of webhooks.
-    expect(bundle).not.toMatch(/function (answerConversion|takeKept)\(/);
+    expect(bundle).not.toMatch(/function (answerConversion|takeKeptFields)\(/);
   });
 });
