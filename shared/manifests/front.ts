@@ -5,24 +5,26 @@ import { type Host, metadataOf } from "./host.ts";
 import type { Plan } from "./options.ts";
 import { type PolicyRule, tokenRule } from "./policy-rules.ts";
 import { rolesFor } from "./rbac.ts";
-import { leaseOf, watcherPodOf } from "./watcher.ts";
+import { leaseOf, watcherBasicsFor, watcherPodOf, watcherSendsEvents } from "./watcher.ts";
 import { FRONT_SERVICE_PORT, frontedWebhooksOf, needsFront } from "./webhooks.ts";
-import { deploymentOf, selectorOf } from "./workload.ts";
+import { deploymentOf, selectorOf, serviceFor } from "./workload.ts";
 
 const TLS_PORT = 8443;
 
 /** The front's objects are labelled as those of a host with no functions. */
-export const FRONT_HOST: Host = { name: FRONT_NAME, sourceAccount: WATCHER_NAME, functions: [] };
+const FRONT_HOST: Host = { name: FRONT_NAME, sourceAccount: WATCHER_NAME, functions: [] };
 
 /**
  * Two watchers that also serve webhooks, for every function in the namespace. They have names of their
- * own, so that a project without webhooks, which applies a lone watcher there, takes nothing from them.
+ * own, so that a project without webhooks, which applies a lone watcher there, does not overwrite them.
  */
 export function frontFor(plan: Plan): Manifest[] {
   const metadata = metadataOf(FRONT_HOST, plan);
   const matchLabels = selectorOf(FRONT_HOST);
   const pod = watcherPodOf(plan);
+  const port = { name: "https", protocol: "TCP", port: FRONT_SERVICE_PORT, targetPort: TLS_PORT };
   return [
+    ...watcherBasicsFor(plan),
     ...rolesFor(frontRules(plan), FRONT_NAME, WATCHER_NAME, FRONT_HOST, plan),
     // It comes empty, because a right to create Secrets cannot be narrowed to one name.
     { apiVersion: "v1", kind: "Secret", metadata },
@@ -47,15 +49,7 @@ export function frontFor(plan: Plan): Manifest[] {
         readinessProbe: { ...container.readinessProbe, periodSeconds: 2, timeoutSeconds: 2 },
       })),
     }),
-    {
-      apiVersion: "v1",
-      kind: "Service",
-      metadata,
-      spec: {
-        selector: matchLabels,
-        ports: [{ name: "https", protocol: "TCP", port: FRONT_SERVICE_PORT, targetPort: TLS_PORT }],
-      },
-    },
+    serviceFor(FRONT_HOST, plan, FRONT_NAME, port),
     {
       apiVersion: "policy/v1",
       kind: "PodDisruptionBudget",
@@ -93,8 +87,8 @@ export function webhookRules(host: Host, plan: Plan): PolicyRule[] {
     const webhooks = frontedWebhooksOf(fn);
     return webhooks ? bundleHoldersOf(fn.name, plan.namespace, webhooks) : [];
   });
-  // Where the watcher sends this host's events, it has that right already.
-  const needsToken = plan.verifySenders && (plan.source === "knative" || plan.scaler === "none");
+  // Where the watcher sends this host's events, it may request tokens already.
+  const needsToken = plan.verifySenders && !watcherSendsEvents(plan) && needsFront(host.functions);
   return [
     ...holders.map(({ group, plural, name }) => ({
       group,
@@ -103,7 +97,7 @@ export function webhookRules(host: Host, plan: Plan): PolicyRule[] {
       verbs: ["get", "list", "watch", "patch"],
       reason: "The front keeps its CA bundle current.",
     })),
-    ...(needsToken && needsFront(host.functions) ? [tokenRule(plan)] : []),
+    ...(needsToken ? [tokenRule(plan)] : []),
   ];
 }
 

@@ -7,7 +7,7 @@ import { type ManifestOptions, OptionError, planOf } from "./options.ts";
 import { rbacFor } from "./rbac.ts";
 import { checkSettings } from "./settings.ts";
 import { sourcesFor } from "./sources.ts";
-import { leasesFor, watcherBasicsFor, watcherFor } from "./watcher.ts";
+import { leasesFor, watcherFor, watcherSendsEvents } from "./watcher.ts";
 import { configurationsFor, crdsToInstall, needsFront } from "./webhooks.ts";
 import { workloadFor } from "./workload.ts";
 
@@ -28,12 +28,11 @@ export function manifestsFor(
   const plan = planOf(options);
   const hosts = hostsOf(functions, plan);
   checkSettings(functions, plan);
-  const usesWatcher = plan.source === "watcher" && plan.scaler !== "none" && hosts.length > 0;
-  const loneWatcher = usesWatcher ? watcherFor(plan) : [];
+  const loneWatcher = watcherSendsEvents(plan) && hosts.length > 0 ? watcherFor(plan) : [];
   const objects: Manifest[] = [
     ...(plan.crds ? crdsToInstall(functions, plan.namespace) : []),
     { apiVersion: "v1", kind: "Namespace", metadata: { name: plan.namespace, labels: PART_OF } },
-    ...(needsFront(functions) ? [...watcherBasicsFor(plan), ...frontFor(plan)] : loneWatcher),
+    ...(needsFront(functions) ? frontFor(plan) : loneWatcher),
     ...hosts.flatMap((host) => {
       const workload = workloadFor(host, plan);
       const sources = plan.source === "knative" ? sourcesFor(host, plan) : [];

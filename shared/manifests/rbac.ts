@@ -49,7 +49,7 @@ export function rolesFor(
     const reasons = reasonsOf(here);
     const annotations = reasons ? { [REASONS_ANNOTATION]: reasons } : undefined;
     return [
-      { apiVersion: `${RBAC}/v1`, kind, metadata: { ...metadata, annotations }, rules: merged(here) },
+      { apiVersion: `${RBAC}/v1`, kind, metadata: { ...metadata, annotations }, rules: mergeRules(here) },
       {
         apiVersion: `${RBAC}/v1`,
         kind: `${kind}Binding`,
@@ -77,7 +77,7 @@ function withoutCovered(rules: PolicyRule[]): PolicyRule[] {
 }
 
 /** A role's `rules`: one for all the resources of a group that have the same verbs and names. */
-function merged(rules: PolicyRule[]): object[] {
+function mergeRules(rules: PolicyRule[]): object[] {
   const targetOf = ({ group, resource, names }: PolicyRule): string => `${group} ${resource} ${names ?? ""}`;
   const byKey = new Map<string, { resources: string[] }>();
   for (const rule of rules.toSorted((a, b) => (targetOf(a) < targetOf(b) ? -1 : 1))) {

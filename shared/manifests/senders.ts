@@ -1,12 +1,12 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { WATCHER_NAME } from "../watcher/index.ts";
 import type { Host } from "./host.ts";
 import type { Plan } from "./options.ts";
 import { needsFront } from "./webhooks.ts";
 
-/** The audience of the tokens that a host accepts, in the form that Eventing uses for its own sinks. */
-export function audienceOf(host: Host, plan: Plan): string {
-  return `catnap.dev/host/${plan.namespace}/${host.name}`;
+/** The audience of the tokens that a host accepts, in the form that Eventing uses for its own sinks; none if it checks no sender. */
+export function audienceOf(host: Host, plan: Plan): string | undefined {
+  return plan.verifySenders ? `catnap.dev/host/${plan.namespace}/${host.name}` : undefined;
 }
 
 /** The subjects that Knative gives to a host's sources when `authentication-oidc` is on, and the watcher's if that calls it. */
@@ -26,8 +26,6 @@ function senderAccount(kind: string, source: string): string {
 /** Knative's way of fitting a name into 63 characters, for a suffix longer than 31. */
 function knativeChildName(parent: string, suffix: string): string {
   if (parent.length + suffix.length <= 63) return parent + suffix;
-  const hash = createHash("md5")
-    .update(parent + suffix)
-    .digest("hex");
-  return `${parent.slice(0, 31)}${hash}${suffix}`.slice(0, 63).replace(/[^a-z0-9]+$/i, "");
+  const digest = hash("md5", parent + suffix, "hex");
+  return `${parent.slice(0, 31)}${digest}${suffix}`.slice(0, 63).replace(/[^a-z0-9]+$/i, "");
 }

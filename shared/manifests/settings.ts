@@ -119,7 +119,7 @@ function runtimeEnv(host: Host, plan: Plan): EnvVar[] {
     CATNAP_WATCH_OWN_NAMESPACE: !knative || watchesOwnNamespace(host, plan) ? undefined : "false",
     CATNAP_UNWATCHED_KINDS: knative ? unwatchedKindsOf(host, plan).join(",") : undefined,
     CATNAP_RESYNC: plan.resync,
-    CATNAP_AUDIENCE: plan.verifySenders ? audienceOf(host, plan) : undefined,
+    CATNAP_AUDIENCE: audienceOf(host, plan),
     CATNAP_SENDERS: plan.verifySenders ? sendersOf(host, plan).join(",") : undefined,
   }).flatMap(([name, value]) => (value ? [{ name, value }] : []));
 }

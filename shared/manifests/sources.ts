@@ -13,7 +13,7 @@ export function sourcesFor(host: Host, plan: Plan): Manifest[] {
   const namespaces = sourceNamespaces(host, plan);
   const sinkAt = (path: string): object => ({
     ...addressOf(host, plan, path),
-    audience: plan.verifySenders ? audienceOf(host, plan) : undefined,
+    audience: audienceOf(host, plan),
   });
   const source: Manifest = {
     apiVersion: SOURCES,

@@ -1,12 +1,11 @@
-import { type PodSpec, parseDuration } from "../api/index.ts";
+import { Lease, type PodSpec, parseDuration } from "../api/index.ts";
 import { canonicalJson, type Manifest, sha256 } from "../kube/index.ts";
 import { watchSpecsOf } from "../triggers/watcher/index.ts";
-import type { Subscription } from "../watcher/index.ts";
 import {
   ELECTION_LEASE,
-  LEASES,
   SUBSCRIPTION_ANNOTATION,
   SUBSCRIPTION_SUFFIX,
+  type Subscription,
   WATCHER_NAME,
 } from "../watcher/index.ts";
 import { type Host, metadataOf } from "./host.ts";
@@ -15,10 +14,15 @@ import { watcherRules } from "./policy-rules.ts";
 import { accountFor, rolesFor } from "./rbac.ts";
 import { audienceOf } from "./senders.ts";
 import { frontedWebhooksOf } from "./webhooks.ts";
-import { deploymentOf, entranceOf, PORT, RESTRICTED, timeoutSeconds } from "./workload.ts";
+import { deploymentOf, PORT, podOf, serviceToCall, timeoutSeconds } from "./workload.ts";
 
 /** The watcher's objects are labelled as those of a host with no functions. */
-export const WATCHER_HOST: Host = { name: WATCHER_NAME, sourceAccount: WATCHER_NAME, functions: [] };
+const WATCHER_HOST: Host = { name: WATCHER_NAME, sourceAccount: WATCHER_NAME, functions: [] };
+
+/** Whether events come from the watcher's pod, and not from Knative or the function's own watches. */
+export function watcherSendsEvents({ source, scaler }: Plan): boolean {
+  return source === "watcher" && scaler !== "none";
+}
 
 /** The watcher itself, which every function in the namespace shares. Its rights to watch come with each function. */
 export function watcherFor(plan: Plan): Manifest[] {
@@ -36,23 +40,14 @@ export function watcherBasicsFor(plan: Plan): Manifest[] {
 
 export function watcherPodOf(plan: Plan): PodSpec {
   const probe = (path: string) => ({ httpGet: { path, port: PORT } });
-  return {
-    serviceAccountName: WATCHER_NAME,
-    enableServiceLinks: false,
-    imagePullSecrets: plan.imagePullSecret ? [{ name: plan.imagePullSecret }] : undefined,
-    containers: [
-      {
-        name: "watcher",
-        image: plan.image,
-        args: ["watch"],
-        ports: [{ name: "http", containerPort: PORT, protocol: "TCP" }],
-        readinessProbe: probe("/readyz"),
-        livenessProbe: { ...probe("/healthz"), timeoutSeconds: 5 },
-        resources: { requests: { cpu: "10m", memory: "64Mi" }, limits: { memory: "256Mi" } },
-        securityContext: RESTRICTED,
-      },
-    ],
-  };
+  return podOf(WATCHER_NAME, plan, {
+    name: "watcher",
+    args: ["watch"],
+    ports: [{ name: "http", containerPort: PORT, protocol: "TCP" }],
+    readinessProbe: probe("/readyz"),
+    livenessProbe: { ...probe("/healthz"), timeoutSeconds: 5 },
+    resources: { requests: { cpu: "10m", memory: "64Mi" }, limits: { memory: "256Mi" } },
+  });
 }
 
 /**
@@ -60,7 +55,7 @@ export function watcherPodOf(plan: Plan): PodSpec {
  * subscription if the watcher sends it events or webhook calls.
  */
 export function leasesFor(host: Host, plan: Plan, workload: readonly Manifest[]): Manifest[] {
-  const sendsEvents = plan.source === "watcher" && plan.scaler !== "none";
+  const sendsEvents = watcherSendsEvents(plan);
   return host.functions.flatMap((fn) => {
     // No annotation: the function owns the alarm, so applying this again leaves it alone.
     const alarm = plan.source === "watcher" ? [leaseOf(host, plan, fn.name)] : [];
@@ -68,8 +63,8 @@ export function leasesFor(host: Host, plan: Plan, workload: readonly Manifest[])
     if (!sendsEvents && !webhooks) return alarm;
     const subscription: Subscription = {
       version: 1,
-      ...entranceOf(host, plan),
-      audience: plan.verifySenders ? audienceOf(host, plan) : undefined,
+      ...serviceToCall(host, plan),
+      audience: audienceOf(host, plan),
       scale:
         plan.scaler === "watcher"
           ? { deployment: host.name, idle: parseDuration(plan.idle) ?? 0 }
@@ -92,9 +87,6 @@ export function leaseOf(
   name: string,
   annotations?: Record<string, string>,
 ): Manifest {
-  return {
-    apiVersion: LEASES.apiVersion,
-    kind: LEASES.kind,
-    metadata: { ...metadataOf(host, plan, name), annotations },
-  };
+  const metadata = { ...metadataOf(host, plan, name), annotations };
+  return { apiVersion: Lease.apiVersion, kind: Lease.kind, metadata };
 }

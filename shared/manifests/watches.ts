@@ -1,6 +1,6 @@
-import type { CatnapFunction } from "../api/index.ts";
 import {
   apisOf,
+  type CatnapFunction,
   DeclarationError,
   Deployment,
   isOfKind,
@@ -16,7 +16,7 @@ import type { Host } from "./host.ts";
 import type { Plan } from "./options.ts";
 
 /** One entry of an ApiServerSource's `resources`. */
-export interface SourceResource {
+interface SourceResource {
   kind: Kind;
   apiVersion: string;
   selector?: LabelSelector;
@@ -36,13 +36,9 @@ export function apisUsedBy(functions: readonly CatnapFunction[]): Api[] {
  * a source that watches Secrets leaves that namespace out, or it could read every function's tokens.
  */
 export function sourceNamespaces(host: Host, plan: Plan): string[] | undefined {
-  const secrets = host.functions.some((fn) =>
-    watchableBy(fn, plan).some(({ kind }) => isOfKind(Secret, kind)),
-  );
-  return (
-    plan.watchNamespaces &&
-    [...new Set([...plan.watchNamespaces, ...(secrets ? [] : [plan.namespace])])].sort()
-  );
+  const watchesSecrets = watchableBy(host, plan).some(({ kind }) => isOfKind(Secret, kind));
+  const own = watchesSecrets ? [] : [plan.namespace];
+  return plan.watchNamespaces && [...new Set([...plan.watchNamespaces, ...own])].sort();
 }
 
 export function watchesOwnNamespace(host: Host, plan: Plan): boolean {
@@ -51,7 +47,7 @@ export function watchesOwnNamespace(host: Host, plan: Plan): boolean {
 
 /** What a host's source watches. No entry repeats what a wider one already reports. */
 export function watchesOf(host: Host, plan: Plan): SourceResource[] {
-  const watches = host.functions.flatMap((fn) => watchableBy(fn, plan));
+  const watches = watchableBy(host, plan);
   // A restart of the source loses events, so it reports its own adapter, and the function sweeps.
   if (watchesOwnNamespace(host, plan))
     watches.push({ kind: Deployment, selector: { matchLabels: { [SOURCE_NAME_LABEL]: host.name } } });
@@ -66,9 +62,7 @@ export function watchesOf(host: Host, plan: Plan): SourceResource[] {
 
 /** The optional kinds that a host's source would watch if their APIs were known to be served, as `Kind.group`. */
 export function unwatchedKindsOf(host: Host, plan: Plan): string[] {
-  const leftOut = host.functions
-    .flatMap((fn) => watchableBy(fn, plan))
-    .filter((watch) => isAbsent(watch, plan));
+  const leftOut = watchableBy(host, plan).filter((watch) => isAbsent(watch, plan));
   return [...new Set(leftOut.map(({ kind }) => `${kind.kind}.${kind.group}`))].sort();
 }
 
@@ -76,9 +70,16 @@ function isAbsent(watch: Watch, { serves }: Plan): boolean {
   return isOptional(watch, serves) && !apisOf(watch.kind).some(serves);
 }
 
-/** The function's watch plan, without the kinds that Knative cannot watch: a source that lists one never starts. */
-function watchableBy(fn: CatnapFunction, plan: Plan): Watch[] {
-  const { name, resource, reads = [], shares = [] } = fn;
+/** The functions' watch plans, without the kinds that Knative cannot watch: a source that lists one never starts. */
+function watchableBy({ functions }: Host, plan: Plan): Watch[] {
+  for (const fn of functions) checkWatchable(fn);
+  return functions
+    .flatMap((fn) => watchPlanOf({ fn, config: plan }))
+    .filter(({ kind }) => knativeCanWatch(kind));
+}
+
+/** Refuses a function whose own kind, or an input that it asks to watch, is one that Knative cannot watch. */
+function checkWatchable({ name, resource, reads = [], shares = [] }: CatnapFunction): void {
   if (!knativeCanWatch(resource)) {
     throw new DeclarationError(
       `function "${name}": Knative cannot watch ${resource.kind}, because it guesses another plural than "${resource.plural}"; use --source watcher or --scaler watcher`,
@@ -90,7 +91,6 @@ function watchableBy(fn: CatnapFunction, plan: Plan): Watch[] {
       `function "${name}": Knative cannot watch ${input.kind.kind}; use --source watcher or --scaler watcher, or give it watch: "never" and leave it to sweeps`,
     );
   }
-  return watchPlanOf({ fn, config: plan }).filter(({ kind }) => knativeCanWatch(kind));
 }
 
 /** Fewer selectors for the same objects: those for one value of the same label become one, and an empty one covers all. */

@@ -14,10 +14,9 @@ const NAME_LABEL = "kubernetes.io/metadata.name";
 
 /** What the front serves for a function; undefined if nothing. */
 export function frontedWebhooksOf(fn: CatnapFunction): Webhooks | undefined {
-  const { resource } = fn;
   const hooks = webhooksOf(fn);
   if (hooks.length === 0) return undefined;
-  return { hooks, crd: hooks.includes("convert") ? crdNameOf(resource) : undefined };
+  return { hooks, crd: hooks.includes("convert") ? crdNameOf(fn.resource) : undefined };
 }
 
 /** Whether any of these functions is called through the front. */
@@ -31,16 +30,13 @@ export function crdsToInstall(functions: readonly CatnapFunction[], namespace: s
     const fn = functions.find(
       ({ resource }) => needsConversion(resource) && crdNameOf(resource) === crd.metadata.name,
     );
-    return fn
-      ? { ...crd, spec: Object.assign({}, crd.spec, { conversion: conversionFor(fn, namespace) }) }
-      : crd;
+    if (!fn) return crd;
+    const webhook = {
+      conversionReviewVersions: ["v1"],
+      clientConfig: clientConfigOf(fn, "convert", namespace),
+    };
+    return { ...crd, spec: Object.assign({}, crd.spec, { conversion: { strategy: "Webhook", webhook } }) };
   });
-}
-
-/** A CRD's `spec.conversion`. */
-export function conversionFor(fn: CatnapFunction, namespace: string): object {
-  const clientConfig = clientConfigOf(fn, "convert", namespace);
-  return { strategy: "Webhook", webhook: { conversionReviewVersions: ["v1"], clientConfig } };
 }
 
 /** The webhook configurations of a host's functions. */
@@ -65,7 +61,8 @@ function clientConfigOf({ name }: CatnapFunction, hook: Webhook, namespace: stri
 function webhookOf(fn: CatnapFunction, hook: Webhook, plan: Plan): object {
   const { group, versions, plural, scope, crd } = fn.resource;
   const watched = scope === "Namespaced" ? plan.watchNamespaces : undefined;
-  // Starting a pod may take an object of any kind but the function's own CRD.
+  // The pods that answer may need a write of any kind to start, unless its CRD is the function's own.
+  // So for other kinds, the namespaces of those pods are exempt.
   const matchExpressions = [
     ...(watched ? [{ key: NAME_LABEL, operator: "In", values: watched }] : []),
     ...(crd ? [] : [{ key: NAME_LABEL, operator: "NotIn", values: platformNamespaces(plan) }]),
@@ -109,7 +106,7 @@ function platformNamespaces({ namespace, scaler, kedaNamespace }: Plan): string[
   return [...new Set([namespace, "kube-system", "kube-node-lease", ...ofScaler[scaler]])].sort();
 }
 
-/** CEL: the writer is one that the front cannot start without. No namespace tells that of a cluster-scoped object. */
+/** CEL: the writer is one that the front cannot start without. A cluster-scoped object has no namespace to exempt. */
 function isPlatform({ namespace }: Plan): string {
   const users = [
     "node:.*",

@@ -1,5 +1,4 @@
-import type { PodSpec, Probe } from "../api/index.ts";
-import { PART_OF } from "../api/index.ts";
+import { type Container, PART_OF, type PodSpec, type Probe, type ServicePort } from "../api/index.ts";
 import type { Labels, Manifest } from "../kube/index.ts";
 import { HOST_LABEL, type Host, labelsOf, metadataOf } from "./host.ts";
 import { OptionError, type Plan } from "./options.ts";
@@ -32,17 +31,14 @@ export function workloadFor(host: Host, plan: Plan): Manifest[] {
   if (plan.scaler === "knative") return [knativeService(host, plan)];
   const pod = {
     terminationGracePeriodSeconds: timeoutSeconds(plan),
-    ...podOf(host, plan, { periodSeconds: 1 }),
+    ...functionPodOf(host, plan, { periodSeconds: 1 }),
   };
-  const service = {
-    apiVersion: "v1",
-    kind: "Service",
-    metadata: metadataOf(host, plan, serviceOf(host, plan).service),
-    spec: {
-      selector: selectorOf(host),
-      ports: [{ name: "http", protocol: "TCP", port: PORT, targetPort: PORT }],
-    },
-  };
+  const service = serviceFor(host, plan, podsServiceOf(host), {
+    name: "http",
+    protocol: "TCP",
+    port: PORT,
+    targetPort: PORT,
+  });
   if (plan.scaler === "none")
     return [deploymentOf(host, plan, 1, pod), ...(needsFront(host.functions) ? [service] : [])];
   // No replicas: the scaler owns that field.
@@ -53,14 +49,21 @@ export function workloadFor(host: Host, plan: Plan): Manifest[] {
   ];
 }
 
-/** The Service in front of a host's pods. Knative Serving makes one with the host's own name, so ours has another. */
-export function serviceOf({ name }: Host, { scaler }: Plan): { service: string; port: number } {
-  return scaler === "knative" ? { service: name, port: 80 } : { service: `${name}-pods`, port: PORT };
+/** The Service that the watcher calls for a host. Under KEDA it leads to the interceptor, which wakes the pod. */
+export function serviceToCall(host: Host, { scaler }: Plan): { service: string; port: number } {
+  if (scaler === "knative") return { service: host.name, port: 80 };
+  if (scaler === "keda") return { service: kedaServiceOf(host), port: INTERCEPTOR_PORT };
+  return { service: podsServiceOf(host), port: PORT };
 }
 
-/** The Service that the watcher calls. Under KEDA it leads to the interceptor, which wakes the pod. */
-export function entranceOf(host: Host, plan: Plan): { service: string; port: number } {
-  return plan.scaler === "keda" ? { service: aliasOf(host), port: INTERCEPTOR_PORT } : serviceOf(host, plan);
+/** The Service that selects a host's pods. Knative Serving makes one with the host's own name, so ours has another. */
+function podsServiceOf(host: Host): string {
+  return `${host.name}-pods`;
+}
+
+export function serviceFor(host: Host, plan: Plan, name: string, port: ServicePort): Manifest {
+  const spec = { selector: selectorOf(host), ports: [port] };
+  return { apiVersion: "v1", kind: "Service", metadata: metadataOf(host, plan, name), spec };
 }
 
 export function deploymentOf(host: Host, plan: Plan, replicas: number | undefined, pod: PodSpec): Manifest {
@@ -113,7 +116,7 @@ function knativeService(host: Host, plan: Plan): Manifest {
           annotations: { "autoscaling.knative.dev/min-scale": "0", "autoscaling.knative.dev/max-scale": "1" },
         },
         // With no period on the probe, Knative polls fast during a cold start.
-        spec: { timeoutSeconds: timeoutSeconds(plan), ...podOf(host, plan, {}) },
+        spec: { timeoutSeconds: timeoutSeconds(plan), ...functionPodOf(host, plan, {}) },
       },
     },
   };
@@ -122,13 +125,14 @@ function knativeService(host: Host, plan: Plan): Manifest {
 function behindKeda(host: Host, plan: Plan): Manifest[] {
   const metadata = metadataOf(host, plan);
   const timeout = timeoutSeconds(plan);
-  const frontsName = needsFront(host.functions) ? [`${aliasOf(host)}.${plan.namespace}.svc`] : [];
+  // The front calls the Service by its short name.
+  const shortName = needsFront(host.functions) ? [`${kedaServiceOf(host)}.${plan.namespace}.svc`] : [];
   return [
     // The interceptor routes by Host, which a source takes from its sink's address.
     {
       apiVersion: "v1",
       kind: "Service",
-      metadata: metadataOf(host, plan, aliasOf(host)),
+      metadata: metadataOf(host, plan, kedaServiceOf(host)),
       spec: {
         type: "ExternalName",
         externalName: `${KEDA_INTERCEPTOR}.${plan.kedaNamespace}.svc.${plan.clusterDomain}`,
@@ -139,8 +143,8 @@ function behindKeda(host: Host, plan: Plan): Manifest[] {
       kind: "InterceptorRoute",
       metadata,
       spec: {
-        target: serviceOf(host, plan),
-        rules: [{ hosts: [kedaHostname(host, plan), ...frontsName] }],
+        target: { service: podsServiceOf(host), port: PORT },
+        rules: [{ hosts: [kedaHostname(host, plan), ...shortName] }],
         // Concurrency is sampled, so it misses short requests. The rate counts each one.
         scalingMetric: {
           concurrency: { targetValue: 100 },
@@ -174,36 +178,37 @@ function behindKeda(host: Host, plan: Plan): Manifest[] {
 }
 
 function kedaHostname(host: Host, plan: Plan): string {
-  return `${aliasOf(host)}.${plan.namespace}.svc.${plan.clusterDomain}`;
+  return `${kedaServiceOf(host)}.${plan.namespace}.svc.${plan.clusterDomain}`;
 }
 
-/** The ExternalName Service. */
-function aliasOf(host: Host): string {
+/** The name of the ExternalName Service that leads to KEDA's interceptor. */
+function kedaServiceOf(host: Host): string {
   return `${host.name}-events`;
 }
 
-function podOf(host: Host, plan: Plan, probe: Probe): PodSpec {
+function functionPodOf(host: Host, plan: Plan, probe: Probe): PodSpec {
   const { volumes, ...settings } = podSettingsOf(host, plan);
+  const pod = podOf(host.name, plan, {
+    name: "function",
+    args: [
+      "serve",
+      ...(plan.scaler === "none" ? ["--watch"] : []),
+      ...host.functions.map(({ name }) => name),
+    ],
+    ports: [{ name: plan.scaler === "knative" ? "http1" : "http", containerPort: PORT, protocol: "TCP" }],
+    ...settings,
+    readinessProbe: { httpGet: { path: "/readyz", port: PORT }, ...probe },
+    resources: RESOURCES,
+  });
+  return { ...pod, volumes };
+}
+
+/** A pod with one container, which runs the installation's image. */
+export function podOf(serviceAccountName: string, plan: Plan, { name, ...container }: Container): PodSpec {
   return {
-    serviceAccountName: host.name,
+    serviceAccountName,
     enableServiceLinks: false,
     imagePullSecrets: plan.imagePullSecret ? [{ name: plan.imagePullSecret }] : undefined,
-    containers: [
-      {
-        name: "function",
-        image: plan.image,
-        args: [
-          "serve",
-          ...(plan.scaler === "none" ? ["--watch"] : []),
-          ...host.functions.map(({ name }) => name),
-        ],
-        ports: [{ name: plan.scaler === "knative" ? "http1" : "http", containerPort: PORT, protocol: "TCP" }],
-        ...settings,
-        readinessProbe: { httpGet: { path: "/readyz", port: PORT }, ...probe },
-        resources: RESOURCES,
-        securityContext: RESTRICTED,
-      },
-    ],
-    volumes,
+    containers: [{ name, image: plan.image, ...container, securityContext: RESTRICTED }],
   };
 }

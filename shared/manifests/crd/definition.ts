@@ -1,7 +1,6 @@
 import type { CatnapFunction, Kind } from "../../api/index.ts";
 import { crdNameOf, DeclarationError, inVersion, needsConversion, PART_OF } from "../../api/index.ts";
-import type { Manifest } from "../../kube/index.ts";
-import { isDnsSubdomain, isServiceName } from "../../kube/index.ts";
+import { isDnsSubdomain, isServiceName, type Manifest } from "../../kube/index.ts";
 import { isRequired, openApiOf } from "./from-zod.ts";
 import { type OpenApi, VALIDATIONS } from "./open-api.ts";
 import { defaultColumns, statusOf } from "./status.ts";
@@ -36,6 +35,8 @@ export function crdsForAll(functions: readonly CatnapFunction[]): Manifest[] {
 function crdOf(kind: Kind, reconciler: CatnapFunction | undefined): Manifest {
   checkNames(kind);
   const { shortNames, categories } = kind.crd ?? {};
+  // The stored version comes first.
+  const versions = new Set([...kind.versions, ...Object.keys(kind.otherVersions ?? {})]);
   return {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
@@ -51,17 +52,12 @@ function crdOf(kind: Kind, reconciler: CatnapFunction | undefined): Manifest {
         shortNames,
         categories,
       },
-      versions: versionsOf(kind).map((name) => versionOf(kind, name, reconciler)),
+      versions: [...versions].map((name) => crdVersionOf(kind, name, reconciler)),
     },
   };
 }
 
-/** The stored one comes first. */
-function versionsOf({ versions, otherVersions = {} }: Kind): string[] {
-  return [...new Set([...versions, ...Object.keys(otherVersions)])];
-}
-
-function versionOf(kind: Kind, name: string, reconciler: CatnapFunction | undefined): object {
+function crdVersionOf(kind: Kind, name: string, reconciler: CatnapFunction | undefined): object {
   const other = kind.otherVersions?.[name];
   const version = inVersion(kind, name);
   const columns = version.crd?.columns ?? defaultColumns(reconciler);

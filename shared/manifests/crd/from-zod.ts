@@ -19,7 +19,7 @@ const META_KEYS = [
   "pattern",
 ];
 
-const INSTEAD: Record<string, string> = {
+const ADVICE: Record<string, string> = {
   date: "use z.iso.datetime()",
   bigint: "use z.int(), or z.string() for larger numbers",
   map: "use z.record()",
@@ -55,7 +55,7 @@ export function openApiOf(schema: Schema, field: string, enclosing: readonly Sch
 
 /** Whether an object must have a field of this schema. */
 export function isRequired(schema: Schema): boolean {
-  const { def } = known(schema)._zod;
+  const { def } = narrowed(schema)._zod;
   if (def.type === "pipe") return isRequired(inputOf(def));
   return schema._zod.optin === undefined && def.type !== "unknown" && def.type !== "any";
 }
@@ -63,7 +63,7 @@ export function isRequired(schema: Schema): boolean {
 type Convert = (inner: Schema, suffix?: string) => OpenApi;
 
 function shapeOf(schema: Schema, field: string, convert: Convert): OpenApi {
-  const { def } = known(schema)._zod;
+  const { def } = narrowed(schema)._zod;
   switch (def.type) {
     case "string":
     case "number":
@@ -93,7 +93,7 @@ function shapeOf(schema: Schema, field: string, convert: Convert): OpenApi {
       return options.length < def.options.length ? orNull(node) : node;
     }
     case "intersection":
-      return bothOf(convert(def.left), convert(def.right), field);
+      return intersectionOf(convert(def.left), convert(def.right), field);
     case "optional":
     case "nonoptional":
     case "readonly":
@@ -109,11 +109,11 @@ function shapeOf(schema: Schema, field: string, convert: Convert): OpenApi {
     case "lazy":
       return convert(def.getter());
     default:
-      throw inexpressible(field, `z.${def.type}()`, INSTEAD[def.type] ?? "use a type that JSON has");
+      throw inexpressible(field, `z.${def.type}()`, ADVICE[def.type] ?? "use a type that JSON has");
   }
 }
 
-function known(schema: Schema): z.core.$ZodTypes {
+function narrowed(schema: Schema): z.core.$ZodTypes {
   // Zod types a member only as its base class; each case above checks `type`.
   return schema as z.core.$ZodTypes;
 }
@@ -168,7 +168,7 @@ function mapOf(values: OpenApi): OpenApi {
   return { type: "object", additionalProperties: values };
 }
 
-function bothOf(left: OpenApi, right: OpenApi, field: string): OpenApi {
+function intersectionOf(left: OpenApi, right: OpenApi, field: string): OpenApi {
   if (!left.properties || !right.properties) {
     throw inexpressible(field, "an intersection of anything but objects", "write it as one schema");
   }

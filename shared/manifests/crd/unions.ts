@@ -18,7 +18,7 @@ function shapeOf(options: OpenApi[], field: string): OpenApi {
   const types = [...new Set(options.flatMap((option) => option.type ?? ["integer", "string"]))].sort();
   switch (types.join(" ")) {
     case "object":
-      return objectsAsOne(options, field);
+      return unionOfObjects(options, field);
     case "array":
       return {
         type: "array",
@@ -32,7 +32,7 @@ function shapeOf(options: OpenApi[], field: string): OpenApi {
     case "integer string":
       return intOrString(options);
     default:
-      if (types.length === 1) return { type: types[0], ...scalarsAsOne(options) };
+      if (types.length === 1) return { type: types[0], ...unionOfScalars(options) };
       throw inexpressible(
         field,
         `a union of ${types.join(" and ")}`,
@@ -41,7 +41,7 @@ function shapeOf(options: OpenApi[], field: string): OpenApi {
   }
 }
 
-function scalarsAsOne(options: OpenApi[]): OpenApi {
+function unionOfScalars(options: OpenApi[]): OpenApi {
   if (options.every((option) => option.enum)) {
     return { enum: [...new Set(options.flatMap((option) => option.enum))] };
   }
@@ -67,7 +67,7 @@ function intOrString(options: OpenApi[]): OpenApi {
   };
 }
 
-function objectsAsOne(options: OpenApi[], field: string): OpenApi {
+function unionOfObjects(options: OpenApi[], field: string): OpenApi {
   if (options.some((option) => !option.properties)) return { type: "object", [PRESERVE]: true };
   const names = [...new Set(options.flatMap((option) => Object.keys(option.properties ?? {})))];
   const properties = names.map((name): [string, OpenApi] => {
