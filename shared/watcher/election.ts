@@ -1,7 +1,8 @@
-import { isConflict, messageOf, pathOf } from "../kube/index.ts";
+import { isConflict, messageOf } from "../kube/index.ts";
 import type { WatcherContext } from "./context.ts";
 import type { Metadata } from "./follow.ts";
-import { ELECTION_ANNOTATIONS, ELECTION_LEASE, LEASES } from "./subscription.ts";
+import { annotateLease } from "./leases.ts";
+import { ELECTION_ANNOTATIONS } from "./subscription.ts";
 
 const [HOLDER, CANDIDATE] = ELECTION_ANNOTATIONS;
 /** Milliseconds: how long the holder has to answer a candidate, and how long a candidate then waits to ask again. */
@@ -46,7 +47,7 @@ export class Election {
   async resign(): Promise<void> {
     const lease = this.isLeader ? this.#lease : undefined;
     this.observe(undefined);
-    if (lease) await this.#write(lease, { [HOLDER]: null }).catch(() => {});
+    if (lease) await annotateLease(this.#context, lease, { [HOLDER]: null }).catch(() => {});
   }
 
   #writeAfter(delay: number, lease: Metadata, annotations: object): void {
@@ -55,17 +56,6 @@ export class Election {
       this.#context.log.warn({ error: messageOf(error) }, "could not take part in the election");
       this.#writeAfter(ANSWER_WITHIN / 4, lease, annotations);
     };
-    this.#timer = setTimeout(() => this.#write(lease, annotations).catch(failed), delay);
-  }
-
-  #write({ resourceVersion }: Metadata, annotations: object): Promise<unknown> {
-    const { client, namespace } = this.#context;
-    return client.request({
-      method: "PATCH",
-      path: pathOf(LEASES, { namespace, name: ELECTION_LEASE }),
-      headers: { "content-type": "application/merge-patch+json" },
-      body: { metadata: { resourceVersion, annotations } },
-      action: `write Lease ${ELECTION_LEASE}`,
-    });
+    this.#timer = setTimeout(() => annotateLease(this.#context, lease, annotations).catch(failed), delay);
   }
 }

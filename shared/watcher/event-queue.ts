@@ -72,11 +72,11 @@ export class EventQueue {
       return false;
     }
     this.#waiting.set(key, { since: Date.now(), failures: 0, ...earlier, event, notBefore });
-    this.#sendWhatCan();
+    this.#sendDue();
     return true;
   }
 
-  #sendWhatCan(): void {
+  #sendDue(): void {
     clearTimeout(this.#timer);
     const now = Date.now();
     let next = Number.POSITIVE_INFINITY;
@@ -87,7 +87,7 @@ export class EventQueue {
       if (at <= now) void this.#deliver(key, item);
       else next = Math.min(next, at);
     }
-    if (next < Number.POSITIVE_INFINITY) this.#timer = setTimeout(() => this.#sendWhatCan(), next - now);
+    if (next < Number.POSITIVE_INFINITY) this.#timer = setTimeout(() => this.#sendDue(), next - now);
   }
 
   async #deliver(key: string, item: Item): Promise<void> {
@@ -100,7 +100,7 @@ export class EventQueue {
       this.#putBack(key, item, error);
     }
     this.#inFlight.delete(key);
-    this.#sendWhatCan();
+    this.#sendDue();
   }
 
   /** It goes to the end, so that an event which ends the function's process holds up no other. */

@@ -50,7 +50,7 @@ export async function follow(
   const { group, versions, kind, namespace, name, labelSelector, listsAll } = target;
   const fieldSelector = name && `metadata.name=${name}`;
   const action = `watch ${kind}${namespace ? ` in ${namespace}` : ""}`;
-  /** Where the watch goes on. Undefined when it cannot. */
+  /** The version that the watch resumes from. Undefined when it must list first. */
   let resourceVersion: string | undefined;
   /** Tries in a row that have brought nothing. */
   let failures = 0;
@@ -105,7 +105,7 @@ export async function follow(
         throw new ApiError(action, response.statusCode ?? 0, await text(response));
       clearTimeout(deadline);
       deadline = setTimeout(() => {
-        // It has waited long enough already.
+        // The silence has already delayed this watch, so the next try does not back off.
         failures = 0;
         context.count?.("watch_restarts", { kind, reason: "silent" });
         end();
@@ -152,7 +152,7 @@ export async function follow(
       });
       pause = 0;
     }
-    // One that keeps ending soon after its start waits longer each time.
+    // A watch that keeps ending soon after its start waits longer each time.
     failures = Date.now() - began > LONGEST_PAUSE ? 0 : failures + 1;
     pause ||= Math.min(50 * 2 ** failures, LONGEST_PAUSE);
     await sleep(pause, undefined, { signal }).catch(() => {});

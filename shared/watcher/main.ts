@@ -10,8 +10,9 @@ import { WatcherMetrics } from "./metrics.ts";
 import { WATCHER_NAME } from "./subscription.ts";
 import { Watcher, type WatcherOptions } from "./watcher.ts";
 
+const portSchema = z.coerce.number().int().min(0).max(65_535);
 const settingsSchema = z.object({
-  PORT: z.coerce.number().int().min(0).max(65_535).default(8080),
+  PORT: portSchema.default(8080),
   HOST: z.string().default("127.0.0.1"),
   LOG_LEVEL: z.enum(["trace", "debug", "info", "warn", "error", "fatal", "silent"]).default("info"),
   CATNAP_NAMESPACE: z.string().refine(isDnsLabel, "expected the name of a namespace").optional(),
@@ -21,7 +22,7 @@ const settingsSchema = z.object({
     .max(3600)
     .default(SILENCE / 1000),
   CATNAP_SERVICES_VIA: z.url({ protocol: /^http$/ }).optional(),
-  CATNAP_WEBHOOK_PORT: z.coerce.number().int().min(0).max(65_535).optional(),
+  CATNAP_WEBHOOK_PORT: portSchema.optional(),
   CATNAP_CERTIFICATE_SECONDS: z.coerce
     .number()
     .min(10)

@@ -45,14 +45,14 @@ export class WatcherMetrics {
       depth.set({ function: name }, queue.depth);
       wait.set({ function: name }, Math.max(Date.now() - queue.oldest, 0) / 1000);
     }
-    new Gauge(options("leader", "1 if this is the elected watcher.", [])).set(Number(election.isLeader));
-    new Gauge(options("invalid_subscriptions", "Subscriptions that cannot be read.", [])).set(invalid.size);
+    const gauge = (name: string, help: string, value: number): void =>
+      new Gauge(options(name, help, [])).set(value);
+    gauge("leader", "1 if this is the elected watcher.", Number(election.isLeader));
+    gauge("invalid_subscriptions", "Subscriptions that cannot be read.", invalid);
     if (front?.expiry) {
-      new Gauge(options("webhook_calls_held", "Webhook calls that are not answered yet.", [])).set(
-        front.held,
-      );
+      gauge("webhook_calls_held", "Webhook calls that are not answered yet.", front.held);
       const help = "When the certificate that this replica serves ends.";
-      new Gauge(options("certificate_expiry_timestamp_seconds", help, [])).set(front.expiry / 1000);
+      gauge("certificate_expiry_timestamp_seconds", help, front.expiry / 1000);
     }
     return { contentType: registry.contentType, text: await registry.metrics() };
   }

@@ -15,50 +15,57 @@ const AGAIN_AFTER = 5_000;
 export class Scaler {
   readonly #context: WatcherContext;
   readonly #name: string;
-  readonly #signal: AbortSignal;
+  readonly #stop = new AbortController();
   #busy = 0;
   /** It stays awake until then for webhook calls, in milliseconds since 1970. */
   #calledUntil = 0;
+  #lastCallNote: string | undefined;
   /** When it was last scaled up; undefined if it is asleep, or may be. */
   #wokenAt: number | undefined;
   #timer: NodeJS.Timeout | undefined;
   /** One write at a time, so that a wake is never overtaken by the sleep before it. */
   #writes: Promise<unknown> = Promise.resolve();
 
-  constructor(context: WatcherContext, name: string, signal: AbortSignal) {
+  constructor(context: WatcherContext, name: string) {
     this.#context = context;
     this.#name = name;
-    this.#signal = signal;
-    signal.addEventListener("abort", () => clearTimeout(this.#timer));
+  }
+
+  /** Leaves the Deployment at the scale that it has. */
+  stop(): void {
+    this.#stop.abort();
+    clearTimeout(this.#timer);
   }
 
   /** Runs one attempt to send an event. `idle` is in seconds. */
-  async awake(idle: number, send: () => Promise<void>): Promise<void> {
+  async whileAwake(idle: number, send: () => Promise<void>): Promise<void> {
     this.#busy++;
     clearTimeout(this.#timer);
     if (this.#wokenAt === undefined) {
       this.#context.count?.("wakes", { deployment: this.#name });
       this.#wake();
     }
-    let patience = 0;
+    let leastUptime = 0;
     try {
       await send();
     } catch (error) {
       // The write may have failed, or someone else may have scaled it down.
       if (error instanceof UnreachableError && Date.now() - (this.#wokenAt ?? 0) > AGAIN_AFTER) this.#wake();
       // A pod that is starting must outlast the pause between two tries, however short `idle` is.
-      if (error instanceof UnreachableError) patience = AGAIN_AFTER;
+      if (error instanceof UnreachableError) leastUptime = AGAIN_AFTER;
       throw error;
     } finally {
       if (--this.#busy === 0)
-        this.#sleepAfter(Math.max(idle * 1000, patience, this.#calledUntil - Date.now()));
+        this.#sleepAfter(Math.max(idle * 1000, leastUptime, this.#calledUntil - Date.now()));
     }
   }
 
-  /** Some replica has noted a webhook call. */
-  called(scale: Scale): void {
+  /** Takes the latest note of a webhook call that any replica has written. A new one keeps the Deployment up. */
+  observeCall(note: string | undefined, scale: Scale): void {
+    if (!note || note === this.#lastCallNote) return;
+    this.#lastCallNote = note;
     this.#calledUntil = Date.now() + scale.idle * 1000 + callPeriodOf(scale);
-    void this.awake(scale.idle, async () => {});
+    void this.whileAwake(scale.idle, async () => {});
   }
 
   #wake(): void {
@@ -67,7 +74,7 @@ export class Scaler {
   }
 
   #sleepAfter(delay: number): void {
-    if (this.#signal.aborted) return;
+    if (this.#stop.signal.aborted) return;
     clearTimeout(this.#timer);
     this.#timer = setTimeout(async () => {
       this.#wokenAt = undefined;
@@ -78,7 +85,7 @@ export class Scaler {
 
   #scale(replicas: number): Promise<boolean> {
     const done = this.#writes.then(async () => {
-      const scaled = await setScale(this.#context, this.#name, replicas, this.#signal);
+      const scaled = await setScale(this.#context, this.#name, replicas, this.#stop.signal);
       if (scaled) this.#context.log.info({ deployment: this.#name, replicas }, "scaled");
       return scaled;
     });

@@ -8,6 +8,8 @@ import { tickSourceOf, type WatchSpec } from "./subscription.ts";
 const PING_TYPE = "dev.knative.sources.ping";
 const CHANGES = { ADDED: "add", MODIFIED: "update", DELETED: "delete" };
 const OWNER_ANNOTATION = "catnap.dev/owner";
+/** A namespace, a slash and a name. Anyone may write a longer annotation, which would not fit in a header. */
+const LONGEST_KEY = 63 + 1 + 253;
 
 /** Milliseconds. A sweep waits until the function's other watches have started too. Three go at once, then one by one. */
 const SWEEPS = { after: 300, apart: 2000, atOnce: 3 };
@@ -55,6 +57,7 @@ export class Subscribers {
     const onFailure = (error: string): void =>
       this.#context.log.warn({ function: name, error }, "an event was not answered, and will be sent again");
     const subscriber = { name, stop, queue: new EventQueue(send, stop.signal, onFailure) };
+    // This comes before the removal, so that a watch which both subscriptions have is not interrupted.
     for (const spec of watches) this.#watch(spec).add(subscriber);
     this.remove(name);
     this.#subscribers.set(name, subscriber);
@@ -77,7 +80,7 @@ export class Subscribers {
   /** Sends the function a tick when its alarm says so. One that is empty or cannot be read is due now. */
   setAlarm(name: string, annotation: string | undefined): void {
     const subscriber = this.#subscribers.get(name);
-    const ringAt = ringAtOf(annotation);
+    const ringAt = parseJson(annotation, alarmSchema())?.ringAt ?? 0;
     if (!subscriber || subscriber.ringAt === ringAt) return;
     const source = tickSourceOf(this.#context.namespace, name);
     const { now, after } = this.#context.alarmClock ?? REAL_TIME;
@@ -89,7 +92,7 @@ export class Subscribers {
     };
     subscriber.cancelTick?.();
     subscriber.ringAt = ringAt;
-    // A first tick sweeps, so it must not come before the watches have started either.
+    // A function without an alarm sweeps at its first tick, so that tick also waits for the watches to start.
     tickAfter(Math.min(Math.max(ringAt * 1000 - now(), ringAt ? 0 : SWEEPS.after), DAY), TICKS.firstRepeat);
   }
 
@@ -110,7 +113,7 @@ export class Subscribers {
         source: this.#context.client.connection.server,
         object,
         resourceVersion,
-        owner: annotations[OWNER_ANNOTATION]?.slice(0, 317),
+        owner: annotations[OWNER_ANNOTATION]?.slice(0, LONGEST_KEY),
       };
       // A child's name can pass to another object while its deletion waits, and both objects must be told.
       const key = `${identityOf(object)} ${event.owner ?? ""}`;
@@ -128,8 +131,4 @@ export class Subscribers {
     this.#lastSweep = Math.max(this.#lastSweep + SWEEPS.apart, soonest - (SWEEPS.atOnce - 1) * SWEEPS.apart);
     queue.add("sweep", { type: PING_TYPE, source: "catnap-watcher" }, Math.max(this.#lastSweep, soonest));
   }
-}
-
-function ringAtOf(annotation: string | undefined): number {
-  return parseJson(annotation, alarmSchema())?.ringAt ?? 0;
 }

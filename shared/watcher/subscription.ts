@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { type Api, isDnsLabel, isDnsSubdomain, onDemand } from "../kube/index.ts";
 
-/** No function owns Leases by habit, as many do ConfigMaps, so none wakes for these or may write another's. */
+/** Many functions own ConfigMaps and few own Leases. So these wake no function, and none may write another's. */
 export const LEASES: Api = {
   apiVersion: "coordination.k8s.io/v1",
   kind: "Lease",
@@ -79,7 +79,7 @@ export type Scale = NonNullable<Subscription["scale"]>;
 export type Webhooks = NonNullable<Subscription["webhooks"]>;
 
 /** Whether a function gets its events from elsewhere, and only its webhook calls from the watcher. */
-export function isOnlyFronted({ webhooks, watches }: Subscription): boolean {
+export function hasOnlyWebhooks({ webhooks, watches }: Subscription): boolean {
   return webhooks !== undefined && watches.length === 0;
 }
 

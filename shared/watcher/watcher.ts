@@ -8,15 +8,15 @@ import { followLeases } from "./leases.ts";
 import { Scaler } from "./scaler.ts";
 import { sendToService } from "./service.ts";
 import { Subscribers } from "./subscribers.ts";
-import type { Subscription } from "./subscription.ts";
 import {
   ALARM_ANNOTATION,
   CALLED_ANNOTATION,
   ELECTION_LEASE,
   FRONT_LEASE,
-  isOnlyFronted,
+  hasOnlyWebhooks,
   SUBSCRIPTION_ANNOTATION,
   SUBSCRIPTION_SUFFIX,
+  type Subscription,
   subscriptionSchema,
 } from "./subscription.ts";
 
@@ -43,7 +43,8 @@ export class Watcher {
   readonly #known = new Map<string, { text: string; subscription?: Subscription }>();
   /** Those that it sends events for. */
   readonly #served = new Map<string, Subscription>();
-  readonly #scalers = new Map<string, { scaler: Scaler; stop: AbortController; called?: string }>();
+  /** By Deployment, which several functions share in `compact` wiring. */
+  readonly #scalers = new Map<string, Scaler>();
 
   /** `identity` differs from every other watcher's. `via` takes the connections that are meant for Services. */
   constructor(context: WatcherContext, identity: string, via?: URL, options: WatcherOptions = {}) {
@@ -55,9 +56,9 @@ export class Watcher {
     followLeases(context, undefined, (leases) => this.#update(leases), this.#stop.signal);
   }
 
-  /** The functions whose subscriptions cannot be read. */
-  get invalid(): Set<string> {
-    return new Set([...this.#known].flatMap(([name, { subscription }]) => (subscription ? [] : name)));
+  /** How many subscriptions cannot be read. */
+  get invalid(): number {
+    return [...this.#known.values()].filter(({ subscription }) => !subscription).length;
   }
 
   /** What is still queued is dropped: the next watcher starts with a sweep. */
@@ -71,7 +72,7 @@ export class Watcher {
     if (this.#stop.signal.aborted) return;
     const { log } = this.#context;
     if (this.#read(leases)) this.#options.onWebhooks?.(this.#where(({ webhooks }) => webhooks !== undefined));
-    const withEvents = this.#where((subscription) => !isOnlyFronted(subscription));
+    const withEvents = this.#where((subscription) => !hasOnlyWebhooks(subscription));
     const wasLeader = this.election.isLeader;
     const lease = leases.get(ELECTION_LEASE);
     if (!lease && (wasLeader || !this.ready))
@@ -80,9 +81,9 @@ export class Watcher {
         "the Lease for the election is missing; apply the manifests again",
       );
     this.ready = true;
-    // Two that stand for election keep writing, and those that only serve webhooks need no leader.
-    const onlyFronts = withEvents.size === 0 && this.#where(isOnlyFronted).size > 0;
-    this.election.observe(onlyFronts || this.#options.standBy ? undefined : lease);
+    // Replicas that only serve webhooks need no leader, and an election would keep them writing to the Lease.
+    const onlyWebhooks = withEvents.size === 0 && this.#where(hasOnlyWebhooks).size > 0;
+    this.election.observe(onlyWebhooks || this.#options.standBy ? undefined : lease);
     const { isLeader } = this.election;
     if (isLeader !== wasLeader) log.info({}, isLeader ? "leading" : "standing by");
     this.#serve(isLeader ? withEvents : new Map(), leases);
@@ -138,15 +139,13 @@ export class Watcher {
       const alarm = leases.get(name);
       if (alarm) this.subscribers.setAlarm(name, alarm.annotations[ALARM_ANNOTATION]);
     }
-    for (const [deployment, shared] of this.#scalers) {
+    for (const [deployment, scaler] of this.#scalers) {
       const scale = [...subscriptions.values()].find(({ scale }) => scale?.deployment === deployment)?.scale;
-      const called = leases.get(FRONT_LEASE)?.annotations[CALLED_ANNOTATION + deployment];
-      if (!scale) {
-        shared.stop.abort();
+      const note = leases.get(FRONT_LEASE)?.annotations[CALLED_ANNOTATION + deployment];
+      if (scale) scaler.observeCall(note, scale);
+      else {
+        scaler.stop();
         this.#scalers.delete(deployment);
-      } else if (called && called !== shared.called) {
-        shared.called = called;
-        shared.scaler.called(scale);
       }
     }
   }
@@ -154,14 +153,9 @@ export class Watcher {
   #senderFor(name: string, subscription: Subscription): Send {
     const send = sendToService(this.#context, name, subscription, this.#via);
     if (!subscription.scale) return send;
-    // In `compact` wiring several functions share one Deployment.
     const { deployment, idle } = subscription.scale;
-    const stop = new AbortController();
-    const shared = this.#scalers.get(deployment) ?? {
-      stop,
-      scaler: new Scaler(this.#context, deployment, stop.signal),
-    };
-    this.#scalers.set(deployment, shared);
-    return (event, signal) => shared.scaler.awake(idle, () => send(event, signal));
+    const scaler = this.#scalers.get(deployment) ?? new Scaler(this.#context, deployment);
+    this.#scalers.set(deployment, scaler);
+    return (event, signal) => scaler.whileAwake(idle, () => send(event, signal));
   }
 }

@@ -1,5 +1,5 @@
 /** The objects that hold a CA bundle for the front, and how to keep one current. */
-import { ApiError, isRecord, type Stored, storedSchema, valueAt } from "../../kube/index.ts";
+import { type Api, isRecord, pathOf, type Stored, valueAt } from "../../kube/index.ts";
 import type { WatcherContext } from "../context.ts";
 import { configurationNameOf, FRONT_NAME, type Webhooks } from "../subscription.ts";
 
@@ -42,22 +42,8 @@ export function clientConfigsIn(object: object, namespace: string): [string, Rec
   });
 }
 
-function pathTo({ group, plural, name }: BundleHolder): string {
-  return `/apis/${group}/v1/${plural}/${name}`;
-}
-
-/** Undefined if it does not exist. */
-export async function readHolder(
-  { client }: WatcherContext,
-  holder: BundleHolder,
-): Promise<Stored | undefined> {
-  try {
-    const action = `read ${holder.kind} ${holder.name}`;
-    return storedSchema.parse(await client.request({ path: pathTo(holder), action }));
-  } catch (error) {
-    if (error instanceof ApiError && error.objectMissing) return undefined;
-    throw error;
-  }
+export function apiOf({ group, kind, plural }: BundleHolder): Api {
+  return { apiVersion: `${group}/v1`, kind, plural, scope: "Cluster" };
 }
 
 /** Puts the bundle in an object, unless that has changed since it was read. True if it was there already. */
@@ -72,7 +58,7 @@ export async function writeBundle(
   const patch = (operations: object[]): Promise<unknown> =>
     client.request({
       method: "PATCH",
-      path: pathTo(holder),
+      path: pathOf(apiOf(holder), { name }),
       query: { fieldManager: FRONT_NAME },
       headers: { "content-type": "application/json-patch+json" },
       body: [{ op: "replace", path: "/metadata/resourceVersion", value: resourceVersion }, ...operations],

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { canonicalJson, isConflict, messageOf } from "../../kube/index.ts";
+import { type Api, canonicalJson, isConflict, LiveCluster, messageOf } from "../../kube/index.ts";
 import type { WatcherContext } from "../context.ts";
 import { follow, type Target } from "../follow.ts";
 import { FRONT_NAME } from "../subscription.ts";
-import { type BundleHolder, readHolder, writeBundle } from "./bundles.ts";
+import { apiOf, type BundleHolder, writeBundle } from "./bundles.ts";
 import {
   advance,
   type Certificates,
@@ -19,10 +19,8 @@ import {
 const RESYNC = 3_600_000;
 const BACKOFF = { first: 250, longest: 10_000 };
 
-const secretSchema = z.object({
-  metadata: z.object({ resourceVersion: z.string() }),
-  data: z.record(z.string(), z.string()).default({}),
-});
+const SECRETS: Api = { apiVersion: "v1", kind: "Secret", plural: "secrets", scope: "Namespaced" };
+const dataSchema = z.record(z.string(), z.string()).default({});
 
 /**
  * Keeps a certificate in the front's Secret, and its bundle wherever the API server looks for it. Every
@@ -32,6 +30,7 @@ export class CertificateController {
   /** What the Secret last held. */
   current: Certificates | undefined;
   readonly #context: WatcherContext;
+  readonly #cluster: LiveCluster;
   readonly #validity: Validity;
   readonly #serve: (pair: KeyPair) => void;
   readonly #watches = new Map<string, AbortController>();
@@ -46,12 +45,13 @@ export class CertificateController {
 
   constructor(context: WatcherContext, lifetime: number, serve: (pair: KeyPair) => void) {
     this.#context = context;
+    this.#cluster = new LiveCluster(context.client, { fieldManager: FRONT_NAME });
     this.#validity = { host: `${FRONT_NAME}.${context.namespace}.svc`, lifetime };
     this.#serve = serve;
   }
 
-  /** Starts work, or goes on with other objects. */
-  keep(holders: readonly BundleHolder[]): void {
+  /** Keeps the bundle current in these objects, and no others. The first call starts the controller. */
+  setHolders(holders: readonly BundleHolder[]): void {
     this.#holders = holders;
     const secret = { group: "", kind: "Secret", name: FRONT_NAME, namespace: this.#context.namespace };
     this.#follow([secret, ...holders].map((target) => ({ ...target, versions: ["v1"] })));
@@ -101,7 +101,7 @@ export class CertificateController {
     if (!this.#stopped) this.#timer = setTimeout(() => this.#trigger(), this.#again ? 0 : wait);
   }
 
-  /** Gives the time until the next pass. No failure keeps it from doing the rest. */
+  /** Returns the time until the next pass. It throws only at the end, so that one failure holds up no other object. */
   async #reconcile(): Promise<number> {
     const errors: unknown[] = [];
     const note = (error: unknown): undefined => void errors.push(error);
@@ -109,13 +109,13 @@ export class CertificateController {
     const holders = await Promise.all(
       this.#holders.map(async (holder) => ({
         holder,
-        live: await readHolder(this.#context, holder).catch(note),
+        live: await this.#cluster.get(apiOf(holder), { name: holder.name }).catch(note),
       })),
     );
     const version = await this.#reconcileSecret().catch(note);
     const { current } = this;
-    // Without the Secret's word, what is in memory may be older than the bundles, so it only fills gaps.
-    const fits = await Promise.all(
+    // If the Secret could not be read, the bundle in memory may be outdated, so it goes only where there is none.
+    const wereCurrent = await Promise.all(
       holders.map(({ holder, live }) =>
         live && current && (version || !JSON.stringify(live).includes('"caBundle":'))
           ? writeBundle(this.#context, holder, live, current.bundle).catch(note)
@@ -124,7 +124,7 @@ export class CertificateController {
     );
     if (errors.length > 0 || !current || !version)
       throw errors.find((error) => !isConflict(error)) ?? errors[0];
-    if (!fits.every(Boolean)) this.#inPlace = undefined;
+    if (!wereCurrent.every(Boolean)) this.#inPlace = undefined;
     else if (this.#inPlace?.version !== version) {
       this.#inPlace = { version, since: Date.now() };
       this.#context.log.info({ secretVersion: version }, "every CA bundle is current");
@@ -135,28 +135,21 @@ export class CertificateController {
 
   /** Serves what the Secret holds, and takes the next step if one is due. Gives its version. */
   async #reconcileSecret(): Promise<string> {
-    const { client, namespace, log } = this.#context;
-    const path = `/api/v1/namespaces/${namespace}/secrets/${FRONT_NAME}`;
-    const read = secretSchema.parse(await client.request({ path, action: `read Secret ${FRONT_NAME}` }));
-    const { resourceVersion } = read.metadata;
-    const stored = decode(read.data, this.#validity);
+    const { namespace, log } = this.#context;
+    const secret = await this.#cluster.get(SECRETS, { namespace, name: FRONT_NAME });
+    if (!secret) throw new Error(`the Secret ${FRONT_NAME} is missing; apply the manifests again`);
+    const { resourceVersion } = secret.metadata;
+    const stored = decode(dataSchema.parse(secret.data), this.#validity);
     if (stored) this.#use(stored);
     const settled =
       this.#inPlace?.version === resourceVersion &&
       Date.now() - this.#inPlace.since >= settlingTime(this.#validity);
     const wanted = await advance({ stored, inMemory: this.current, settled }, this.#validity);
     if (!wanted) return resourceVersion;
-    const written = await client.request({
-      method: "PATCH",
-      path,
-      query: { fieldManager: FRONT_NAME },
-      headers: { "content-type": "application/merge-patch+json" },
-      body: { metadata: { resourceVersion }, data: encode(wanted) },
-      action: `write Secret ${FRONT_NAME}`,
-    });
+    const written = await this.#cluster.patch(SECRETS, secret, { data: encode(wanted) });
     if (wanted.next) log.info({}, "began to renew the certificate");
     this.#use(wanted);
-    return secretSchema.parse(written).metadata.resourceVersion;
+    return written.metadata.resourceVersion;
   }
 
   #use(certificates: Certificates): void {

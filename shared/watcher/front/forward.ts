@@ -4,10 +4,10 @@ import { messageOf, parseJson, UnreachableError } from "../../kube/index.ts";
 import type { Post } from "../service.ts";
 
 /** Milliseconds. The API server waits 30 s, and should get our message and not its own. */
-export const HOLD = 28_000;
+export const LONGEST_HOLD = 28_000;
 
 /** What a pod or a proxy answers while pods come and go. An older pod may not know the hook yet. */
-const PASSING = [404, 429, 502, 503, 504];
+const TRANSIENT_CODES = [404, 429, 502, 503, 504];
 
 /** A call that ends with this status and text. */
 export class Refusal extends Error {
@@ -26,7 +26,8 @@ export class Refusal extends Error {
 export async function forward(post: Post, path: string, body: Buffer, signal: AbortSignal): Promise<Buffer> {
   const began = performance.now();
   let cause = "";
-  for (let left = HOLD; left > 0 && !signal.aborted; left = began + HOLD - performance.now()) {
+  const timeLeft = (): number => began + LONGEST_HOLD - performance.now();
+  for (let left = timeLeft(); left > 0 && !signal.aborted; left = timeLeft()) {
     const headers = { "content-type": "application/json" };
     const answer = await post({ path, headers, body, timeout: left, signal }).catch((error) => {
       if (error instanceof RangeError) throw new Refusal(502, `${path}: ${error.message}`);
@@ -35,11 +36,11 @@ export async function forward(post: Post, path: string, body: Buffer, signal: Ab
     });
     if (answer?.code === 200) return answer.body;
     if (answer) cause = `it answered ${answer.code}${detailIn(answer.body)}`;
-    if (answer && !PASSING.includes(answer.code)) throw new Refusal(502, `${path}: ${cause}`);
+    if (answer && !TRANSIENT_CODES.includes(answer.code)) throw new Refusal(502, `${path}: ${cause}`);
     const pause = Math.min(Math.max((performance.now() - began) / 20, 15), 250);
     await sleep(pause, undefined, { signal }).catch(() => {});
   }
-  throw new Refusal(503, `${path}: the function did not answer within ${HOLD / 1000} s (${cause})`);
+  throw new Refusal(503, `${path}: the function did not answer within ${LONGEST_HOLD / 1000} s (${cause})`);
 }
 
 function detailIn(body: Buffer): string {

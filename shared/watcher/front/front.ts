@@ -10,7 +10,7 @@ import type { Subscription } from "../subscription.ts";
 import { bundleHoldersOf } from "./bundles.ts";
 import { CertificateController } from "./certificate-controller.ts";
 import { expiryOf, type KeyPair } from "./certificates.ts";
-import { forward, HOLD, Refusal } from "./forward.ts";
+import { forward, LONGEST_HOLD, Refusal } from "./forward.ts";
 import { Waker } from "./waker.ts";
 
 /** What all calls together may hold in memory. */
@@ -58,7 +58,7 @@ export class Front {
       keepAliveTimeout: 120_000,
       handshakeTimeout: 10_000,
       headersTimeout: 10_000,
-      requestTimeout: HOLD,
+      requestTimeout: LONGEST_HOLD,
       connectionsCheckingInterval: 5000,
     },
     (request, response) => void this.#handle(request, response),
@@ -75,10 +75,8 @@ export class Front {
     setMaxListeners(0, this.#stop.signal);
     this.#server.maxConnections = MOST.connections;
     this.#server.on("secureConnection", (socket) => {
-      this.#sockets.set(
-        socket.on("close", () => this.#sockets.delete(socket)),
-        "idle",
-      );
+      this.#sockets.set(socket, "idle");
+      socket.on("close", () => this.#sockets.delete(socket));
     });
     this.#server.on("error", ({ message }) => context.log.error({ error: message }, "cannot serve webhooks"));
     this.#server.on("listening", () => {
@@ -105,7 +103,7 @@ export class Front {
         return hooks.map((hook) => [`/${name}/${hook}`, { labels: { function: name, hook }, post, waker }]);
       }),
     );
-    this.#certificates.keep(
+    this.#certificates.setHolders(
       [...subscriptions].flatMap(([name, { webhooks }]) =>
         webhooks ? bundleHoldersOf(name, context.namespace, webhooks) : [],
       ),
@@ -116,7 +114,7 @@ export class Front {
     const { drain } = this.#options;
     this.#draining = true;
     await sleep(drain);
-    const deadline = drain > 0 ? performance.now() + HOLD + 1000 : 0;
+    const deadline = drain > 0 ? performance.now() + LONGEST_HOLD + 1000 : 0;
     while (this.#sockets.size > 0 && performance.now() < deadline) {
       for (const [socket, state] of this.#sockets)
         if (state === "idle" && socket.writable) socket.end(CALL_AGAIN);
@@ -171,7 +169,7 @@ export class Front {
       const { status, message } =
         error instanceof Refusal ? error : new Refusal(400, "the call was cut short");
       answer(gone.signal.aborted ? 499 : status, "text/plain", message);
-      // The message may quote the function, and that an object.
+      // The message is not logged: it may quote the function's answer, which may quote an object.
       log.warn({ ...labels, status: response.statusCode }, "a webhook call failed");
     }
     this.held--;

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, pathOf } from "../../kube/index.ts";
+import { messageOf } from "../../kube/index.ts";
 import type { WatcherContext } from "../context.ts";
+import { annotateLease } from "../leases.ts";
 import { callPeriodOf, setScale } from "../scaler.ts";
-import { CALLED_ANNOTATION, FRONT_LEASE, LEASES, type Scale } from "../subscription.ts";
+import { CALLED_ANNOTATION, FRONT_LEASE, type Scale } from "../subscription.ts";
 
 /**
  * Wakes a Deployment for webhook calls, on any replica and whether or not one leads. Only the leader puts it
@@ -35,7 +36,7 @@ export class Waker {
     const signal = this.#signal;
     const period = callPeriodOf(this.#scale);
     this.#running = true;
-    // A wake that the leader has not heard of would last until the function's next event.
+    // The note is retried: unless the leader sees it, the pod stays up until the function's next event.
     for (let failures = 0, noted = false; (this.#calls > 0 || !noted) && !signal.aborted; ) {
       const done = await Promise.all([
         this.#note(),
@@ -50,19 +51,13 @@ export class Waker {
   }
 
   async #note(): Promise<boolean> {
-    const { client, namespace, log } = this.#context;
     const { deployment } = this.#scale;
+    const annotations = { [CALLED_ANNOTATION + deployment]: new Date().toISOString() };
     try {
-      await client.request({
-        method: "PATCH",
-        path: pathOf(LEASES, { namespace, name: FRONT_LEASE }),
-        headers: { "content-type": "application/merge-patch+json" },
-        body: { metadata: { annotations: { [CALLED_ANNOTATION + deployment]: new Date().toISOString() } } },
-        action: `write Lease ${FRONT_LEASE}`,
-      });
+      await annotateLease(this.#context, { name: FRONT_LEASE }, annotations);
       return true;
     } catch (error) {
-      log.warn({ deployment, error: messageOf(error) }, "could not tell the leader of a call");
+      this.#context.log.warn({ deployment, error: messageOf(error) }, "could not tell the leader of a call");
       return false;
     }
   }
