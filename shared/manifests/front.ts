@@ -10,6 +10,8 @@ import { FRONT_SERVICE_PORT, frontedWebhooksOf, needsFront } from "./webhooks.ts
 import { deploymentOf, selectorOf, serviceFor } from "./workload.ts";
 
 const TLS_PORT = 8443;
+/** No host's name has a dot. `catnap-front` is the role that `compact` wiring's host gives to the front. */
+const FRONT_ROLE = "catnap.front";
 
 /** The front's objects are labelled as those of a host with no functions. */
 const FRONT_HOST: Host = { name: FRONT_NAME, sourceAccount: WATCHER_NAME, functions: [] };
@@ -25,7 +27,7 @@ export function frontFor(plan: Plan): Manifest[] {
   const port = { name: "https", protocol: "TCP", port: FRONT_SERVICE_PORT, targetPort: TLS_PORT };
   return [
     ...watcherBasicsFor(plan),
-    ...rolesFor(frontRules(plan), FRONT_NAME, WATCHER_NAME, FRONT_HOST, plan),
+    ...rolesFor(frontRules(plan), FRONT_ROLE, WATCHER_NAME, FRONT_HOST, plan),
     // It comes empty, because a right to create Secrets cannot be narrowed to one name.
     { apiVersion: "v1", kind: "Secret", metadata },
     leaseOf(FRONT_HOST, plan, FRONT_LEASE),

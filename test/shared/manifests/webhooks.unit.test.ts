@@ -60,6 +60,17 @@ test.each(WAYS)(
   },
 );
 
+test.each(WAYS)(
+  "under source %s and scaler %s, the front has its own rights and those for a compact host",
+  (source, scaler) => {
+    const objects = manifestsFor([database()], { source, scaler, wiring: "compact", verifySenders: true });
+    const resources = objects
+      .filter(({ kind, subjects }) => kind === "RoleBinding" && subjects[0].name === "catnap-watcher")
+      .flatMap(({ roleRef }) => find(objects, "Role", roleRef.name).rules.flatMap((rule) => rule.resources));
+    expect(resources).toEqual(expect.arrayContaining(["secrets", "serviceaccounts/token"]));
+  },
+);
+
 test("two installations share only the CRD", () => {
   const [a, b] = ["a", "b"].map((namespace) =>
     manifestsFor([database()], { namespace }).map((object) => identityOf(refOf(object))),
