@@ -1,6 +1,6 @@
 /** Each flag's value during the work and by default, and the user's flags that concern the same part of the heap. */
 const FLAGS = [
-  { name: "--heap-growing-percent", limited: 100, usual: 0, unless: /--heap.growing.percent/ },
+  { name: "--heap-growing-percent", limited: 30, usual: 0, unless: /--heap.growing.percent/ },
   { name: "--semi-space-growth-factor", limited: 1, usual: 2, unless: /--\S*semi.space/ },
 ];
 

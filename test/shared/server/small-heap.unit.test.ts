@@ -6,14 +6,14 @@ afterEach(() => {
   vi.restoreAllMocks();
 });
 
-const OLD = ["--heap-growing-percent=100", "--heap-growing-percent=0"];
+const OLD = ["--heap-growing-percent=30", "--heap-growing-percent=0"];
 const YOUNG = ["--semi-space-growth-factor=1", "--semi-space-growth-factor=2"];
 
 test.each([
   [[], "--max-old-space-size=256", [...OLD, ...YOUNG]],
   [[], "--max-semi-space-size=64", OLD],
   [["--semi_space_growth_factor=4"], "", OLD],
-  [["--heap-growing-percent=30"], "", YOUNG],
+  [["--heap-growing-percent=50"], "", YOUNG],
 ])(
   "with the flags %j and NODE_OPTIONS=%s, a sweep changes only the rest",
   async (flags, options, expected) => {
