@@ -6,6 +6,9 @@ const RESERVED_SLUGS = ["authorize", "token", "device", "userinfo", "introspect"
 const RESERVED = `Authentik reserves the slugs ${RESERVED_SLUGS.join(", ")}`;
 const MARKED = "leave out the [k8s:...] mark, which is added for you";
 
+const optionalText = z.string().optional();
+const optionalFlag = z.boolean().optional();
+
 const slug = withRules(
   z
     .string()
@@ -28,34 +31,32 @@ const spec = z.object({
     .array(z.int32().min(1))
     .optional()
     .describe("The primary keys of backchannel providers, in any order."),
-  launchUrl: z
-    .string()
-    .optional()
-    .describe("Where the tile leads. It may hold placeholders such as %(username)s, or be blank://blank."),
-  openInNewTab: z.boolean().optional().describe("Whether the tile opens a new tab."),
-  description: z.string().optional().describe("The text on the tile."),
+  launchUrl: optionalText.describe(
+    "Where the tile leads. It may hold placeholders such as %(username)s, or be blank://blank.",
+  ),
+  openInNewTab: optionalFlag.describe("Whether the tile opens a new tab."),
+  description: optionalText.describe("The text on the tile."),
   publisher: publisher.optional().describe("The publisher on the tile. The ownership mark follows it."),
-  group: z.string().optional().describe("A heading in the user's library. It does not control access."),
+  group: optionalText.describe("A heading in the user's library. It does not control access."),
   policyEngineMode: z
     .enum(["any", "all"])
     .optional()
     .describe("Whether any or all of the bound policies must pass."),
-  icon: z.string().optional().describe("The tile's icon. Needs Authentik 2025.12."),
-  hide: z.boolean().optional().describe("Whether to hide the tile. Needs Authentik 2026.8."),
-  adopt: z
-    .boolean()
-    .optional()
-    .describe("Take over an application that already has the slug, if the installation allows adoption."),
+  icon: optionalText.describe("The tile's icon. Needs Authentik 2025.12."),
+  hide: optionalFlag.describe("Whether to hide the tile. Needs Authentik 2026.8."),
+  adopt: optionalFlag.describe(
+    "Take over an application that already has the slug, if the installation allows adoption.",
+  ),
 });
 
 const status = z.object({
-  pk: z.string().optional().describe("The application's primary key in Authentik."),
-  slug: z.string().optional().describe("The last slug that Authentik confirmed."),
-  pendingSlug: z.string().optional().describe("The slug of a write that Authentik has not confirmed."),
+  pk: optionalText.describe("The application's primary key in Authentik."),
+  slug: optionalText.describe("The last slug that Authentik confirmed."),
+  pendingSlug: optionalText.describe("The slug of a write that Authentik has not confirmed."),
   pendingWrite: z
     .object({
       before: z.string().describe("A digest of the application before the write."),
-      refused: z.string().optional().describe("A digest of the request, if Authentik refused it."),
+      refused: optionalText.describe("A digest of the request, if Authentik refused it."),
     })
     .optional()
     .describe("Tells whether the write at pendingSlug can still complete."),

@@ -1,41 +1,31 @@
 import { conditionsSchema, defineResource, type Live, type ObjectOf, quantitySchema, z } from "catnap";
 
-const keySelector = z.object({
-  name: z.string().optional(),
-  key: z.string(),
-  optional: z.boolean().optional(),
-});
+const optionalText = z.string().optional();
+const optionalFlag = z.boolean().optional();
+const text = (description: string): typeof optionalText => optionalText.describe(description);
+const flag = (description: string): typeof optionalFlag => optionalFlag.describe(description);
 
-const envVar = z.object({
-  name: z.string(),
-  value: z.string().optional(),
-  valueFrom: z
-    .object({
-      configMapKeyRef: keySelector.optional(),
-      secretKeyRef: keySelector.optional(),
-      fieldRef: z.object({ apiVersion: z.string().optional(), fieldPath: z.string() }).optional(),
-      fileKeyRef: z
-        .object({
-          volumeName: z.string(),
-          path: z.string(),
-          key: z.string(),
-          optional: z.boolean().optional(),
-        })
-        .optional(),
-      resourceFieldRef: z
-        .object({
-          containerName: z.string().optional(),
-          resource: z.string(),
-          divisor: quantitySchema.optional(),
-        })
-        .optional(),
-    })
-    .optional(),
+// Lazy, so that an object without variables does not pay for this at its start.
+const envVar = z.lazy(() => {
+  const keySelector = z.object({ name: optionalText, key: z.string(), optional: optionalFlag });
+  return z.object({
+    name: z.string(),
+    value: optionalText,
+    valueFrom: z
+      .object({
+        configMapKeyRef: keySelector.optional(),
+        secretKeyRef: keySelector.optional(),
+        fieldRef: z.object({ apiVersion: optionalText, fieldPath: z.string() }).optional(),
+        fileKeyRef: z
+          .object({ volumeName: z.string(), path: z.string(), key: z.string(), optional: optionalFlag })
+          .optional(),
+        resourceFieldRef: z
+          .object({ containerName: optionalText, resource: z.string(), divisor: quantitySchema.optional() })
+          .optional(),
+      })
+      .optional(),
+  });
 });
-
-const text = (description: string): z.ZodOptional<z.ZodString> => z.string().optional().describe(description);
-const flag = (description: string): z.ZodOptional<z.ZodBoolean> =>
-  z.boolean().optional().describe(description);
 
 // Rules across fields are in validate.ts, so that this CRD accepts every object that the TrustyAI operator's does.
 const spec = z.object({
@@ -79,29 +69,25 @@ const spec = z.object({
     .describe("The orchestrator's OpenTelemetry export."),
 });
 
-const detectedService = z
-  .object({
-    name: z.string(),
-    type: z.string(),
-    scheme: z.string(),
-    hostname: z.string(),
-    port: z.string(),
-    tlsSecret: z.string(),
-  })
-  .partial();
+const detectedService = z.object({
+  name: optionalText,
+  type: optionalText,
+  scheme: optionalText,
+  hostname: optionalText,
+  port: optionalText,
+  tlsSecret: optionalText,
+});
 
-const autoConfigState = z
-  .object({
-    generatedConfigMap: z.string(),
-    generatedGatewayConfigMap: z.string(),
-    generationService: detectedService,
-    detectorServices: z.array(detectedService),
-    configurationHash: z.string(),
-    lastGenerated: z.string(),
-    status: z.string(),
-    message: z.string(),
-  })
-  .partial();
+const autoConfigState = z.object({
+  generatedConfigMap: optionalText,
+  generatedGatewayConfigMap: optionalText,
+  generationService: detectedService.optional(),
+  detectorServices: z.array(detectedService).optional(),
+  configurationHash: optionalText,
+  lastGenerated: optionalText,
+  status: optionalText,
+  message: optionalText,
+});
 
 const status = z.object({
   phase: text("Ready, Progressing or Error."),

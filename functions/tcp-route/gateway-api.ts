@@ -2,33 +2,38 @@ import { conditionsSchema, defineKind, type KubeObject, type ObjectOf, z } from 
 
 export const GATEWAY_API = "gateway.networking.k8s.io";
 
+// Shared, since each schema that is built adds to the start.
+const text = z.string();
+const optionalText = text.optional();
+const optionalNumber = z.number().optional();
+
 // The route's schemas keep unknown fields, so that `unsupportedFields` can name them. Strict ones would fail for the
 // routes of other controllers too.
 
 /** Without defaults, because it is written back into the status as it was read. */
 const parentRefSchema = z.looseObject({
-  group: z.string().optional(),
-  kind: z.string().optional(),
-  namespace: z.string().optional(),
-  name: z.string(),
-  sectionName: z.string().optional(),
-  port: z.number().optional(),
+  group: optionalText,
+  kind: optionalText,
+  namespace: optionalText,
+  name: text,
+  sectionName: optionalText,
+  port: optionalNumber,
 });
 export type ParentRef = z.infer<typeof parentRefSchema>;
 
 const backendRefSchema = z.looseObject({
-  group: z.string().default(""),
-  kind: z.string().default("Service"),
-  namespace: z.string().optional(),
-  name: z.string(),
-  port: z.number().optional(),
+  group: text.default(""),
+  kind: text.default("Service"),
+  namespace: optionalText,
+  name: text,
+  port: optionalNumber,
   weight: z.number().default(1),
 });
 export type BackendRef = z.infer<typeof backendRefSchema> & { namespace: string };
 
 const ruleSchema = z.looseObject({
   // A rule's name only lets other objects refer to it.
-  name: z.string().optional(),
+  name: optionalText,
   backendRefs: z.array(backendRefSchema).default([]),
 });
 
@@ -40,7 +45,7 @@ const specSchema = z.looseObject({
 /** Loose, because other controllers' entries must go back whole. */
 const parentStatusSchema = z.looseObject({
   parentRef: parentRefSchema,
-  controllerName: z.string(),
+  controllerName: text,
   conditions: conditionsSchema.optional(),
 });
 export type ParentStatus = z.infer<typeof parentStatusSchema>;
@@ -56,22 +61,20 @@ export type TCPRoute = ObjectOf<typeof TCPRoute>;
 export type RouteStatus = NonNullable<TCPRoute["status"]>;
 
 const selectorSchema = z.object({
-  matchLabels: z.record(z.string(), z.string()).optional(),
+  matchLabels: z.record(text, text).optional(),
   matchExpressions: z
-    .array(z.object({ key: z.string(), operator: z.string(), values: z.array(z.string()).optional() }))
+    .array(z.object({ key: text, operator: text, values: z.array(text).optional() }))
     .optional(),
 });
 
 const listenerSchema = z.object({
-  name: z.string(),
-  protocol: z.string(),
-  port: z.number().optional(),
+  name: text,
+  protocol: text,
+  port: optionalNumber,
   allowedRoutes: z
     .object({
-      namespaces: z
-        .object({ from: z.string().default("Same"), selector: selectorSchema.optional() })
-        .prefault({}),
-      kinds: z.array(z.object({ group: z.string().default(GATEWAY_API), kind: z.string() })).default([]),
+      namespaces: z.object({ from: text.default("Same"), selector: selectorSchema.optional() }).prefault({}),
+      kinds: z.array(z.object({ group: text.default(GATEWAY_API), kind: text })).default([]),
     })
     .prefault({}),
 });
@@ -81,7 +84,7 @@ export const Gateway = defineKind({
   group: GATEWAY_API,
   version: "v1",
   kind: "Gateway",
-  spec: z.object({ gatewayClassName: z.string(), listeners: z.array(listenerSchema).default([]) }),
+  spec: z.object({ gatewayClassName: text, listeners: z.array(listenerSchema).default([]) }),
   status: z.object({ conditions: conditionsSchema.optional() }),
 });
 export type Gateway = ObjectOf<typeof Gateway>;
@@ -91,19 +94,22 @@ export const GatewayClass = defineKind({
   version: "v1",
   kind: "GatewayClass",
   scope: "Cluster",
-  spec: z.object({ controllerName: z.string() }),
+  spec: z.object({ controllerName: text }),
 });
 
 export const ReferenceGrant = defineKind({
   group: GATEWAY_API,
   version: ["v1beta1", "v1"],
   kind: "ReferenceGrant",
-  spec: z
-    .object({
-      from: z.array(z.object({ group: z.string(), kind: z.string(), namespace: z.string() })),
-      to: z.array(z.object({ group: z.string(), kind: z.string(), name: z.string().optional() })),
-    })
-    .optional(),
+  // Lazy, because only a backend in another namespace needs a grant.
+  spec: z.lazy(() =>
+    z
+      .object({
+        from: z.array(z.object({ group: text, kind: text, namespace: text })),
+        to: z.array(z.object({ group: text, kind: text, name: optionalText })),
+      })
+      .optional(),
+  ),
 });
 
 /** Every kind here but GatewayClass is namespaced, so a live object always has one. */

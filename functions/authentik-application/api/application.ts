@@ -2,6 +2,8 @@ import { z } from "catnap";
 
 export const SLUG = /^[-a-zA-Z0-9_]+$/;
 
+const nullishText = z.string().nullish();
+
 /** An application as Authentik returns it. Older servers leave fields out, or send null for no icon. */
 export const applicationSchema = z.looseObject({
   pk: z.string().min(1),
@@ -9,13 +11,13 @@ export const applicationSchema = z.looseObject({
   slug: z.string().regex(SLUG),
   provider: z.number().nullish(),
   backchannel_providers: z.array(z.number()).optional(),
-  meta_launch_url: z.string().nullish(),
+  meta_launch_url: nullishText,
   open_in_new_tab: z.boolean().optional(),
-  meta_description: z.string().nullish(),
+  meta_description: nullishText,
   meta_publisher: z.string().optional(),
-  group: z.string().nullish(),
+  group: nullishText,
   policy_engine_mode: z.string().optional(),
-  meta_icon: z.string().nullish(),
+  meta_icon: nullishText,
   meta_hide: z.boolean().optional(),
 });
 

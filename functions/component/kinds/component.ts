@@ -16,14 +16,16 @@ import {
 
 const INT32 = 2 ** 31 - 1;
 
-const variable = checked(
-  z.object({
-    name: z.string().min(1).max(253).describe("The variable's name."),
-    value: z.string().optional().describe("Its value. $(NAME) stands for an earlier variable."),
-    valueFrom: z.object({ secretKeyRef }).optional().describe("Takes the value from a Secret."),
-  }),
-  { rule: "!(has(self.value) && has(self.valueFrom))", message: "set value or valueFrom, not both" },
-  ({ value, valueFrom }) => value === undefined || valueFrom === undefined,
+const variable = z.lazy(() =>
+  checked(
+    z.object({
+      name: z.string().min(1).max(253).describe("The variable's name."),
+      value: z.string().optional().describe("Its value. $(NAME) stands for an earlier variable."),
+      valueFrom: z.object({ secretKeyRef }).optional().describe("Takes the value from a Secret."),
+    }),
+    { rule: "!(has(self.value) && has(self.valueFrom))", message: "set value or valueFrom, not both" },
+    ({ value, valueFrom }) => value === undefined || valueFrom === undefined,
+  ),
 );
 
 const runtime = z.object({
@@ -47,34 +49,38 @@ const runtime = z.object({
   runAsUser: z.int().min(0).max(INT32).optional().describe("The user, the group and the volume's group."),
 });
 
-const pathOnVolume = checked(
-  z.string().min(1).max(1024),
-  {
-    rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')",
-    message: "a model's path is relative to the volume and may not hold ..",
-  },
-  (path) => !path.startsWith("/") && !path.split("/").includes(".."),
-);
+function pathOnVolume(): z.ZodString {
+  return checked(
+    z.string().min(1).max(1024),
+    {
+      rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')",
+      message: "a model's path is relative to the volume and may not hold ..",
+    },
+    (path) => !path.startsWith("/") && !path.split("/").includes(".."),
+  );
+}
 
-const model = exactlyOneOf(
-  z.object({
-    url: httpUrl.optional().describe("Downloads a GGUF file from here."),
-    huggingFace: z
-      .object({
-        repo: z.string().min(1).describe("USER/MODEL or USER/MODEL:QUANTISATION."),
-        file: z.string().min(1).optional().describe("One file of the repository."),
-        auth: auth.optional().describe("An access token."),
-      })
-      .optional()
-      .describe("Downloads the model from Hugging Face."),
-    path: pathOnVolume.optional().describe("A GGUF file that is already on the volume."),
-    contextSize: z.int().min(0).max(INT32).default(8192).describe("In tokens; 0 takes the model's own."),
-    gpuLayers: z.int().min(-1).max(INT32).optional().describe("How many layers to put on the GPU."),
-    embedding: z.boolean().optional().describe("Serves embeddings."),
-  }),
-  "url",
-  "huggingFace",
-  "path",
+const model = z.lazy(() =>
+  exactlyOneOf(
+    z.object({
+      url: httpUrl.optional().describe("Downloads a GGUF file from here."),
+      huggingFace: z
+        .object({
+          repo: z.string().min(1).describe("USER/MODEL or USER/MODEL:QUANTISATION."),
+          file: z.string().min(1).optional().describe("One file of the repository."),
+          auth: auth.optional().describe("An access token."),
+        })
+        .optional()
+        .describe("Downloads the model from Hugging Face."),
+      path: pathOnVolume().optional().describe("A GGUF file that is already on the volume."),
+      contextSize: z.int().min(0).max(INT32).default(8192).describe("In tokens; 0 takes the model's own."),
+      gpuLayers: z.int().min(-1).max(INT32).optional().describe("How many layers to put on the GPU."),
+      embedding: z.boolean().optional().describe("Serves embeddings."),
+    }),
+    "url",
+    "huggingFace",
+    "path",
+  ),
 );
 
 const spec = z.object({
@@ -123,7 +129,8 @@ const spec = z.object({
     .enum(["Retain", "Delete"])
     .default("Retain")
     .describe("Whether the volume and the generated Secret outlive this object."),
-  model: model.optional().describe("What llama.cpp serves. Other templates ignore it."),
+  // Without `nonoptional`, zod would build the lazy schema to see whether it has a default.
+  model: model.nonoptional().optional().describe("What llama.cpp serves. Other templates ignore it."),
   settings: z.record(z.string(), z.string()).optional().describe("Passed on in loco.json. Not for secrets."),
 });
 

@@ -1,5 +1,7 @@
 import { keyRefSchema, type Rule, withRules, z } from "catnap";
 
+// Every start loads all ten kinds, and a pass reads few of them. So the inputs' schemas are lazy.
+
 /** The API group and version of Component and its inputs. */
 export const API = { group: "locostack.com", version: "v1alpha1", categories: ["loco"] } as const;
 

@@ -21,22 +21,24 @@ export const ExternalKnowledgeBase = defineResource({
     COLLECTION,
     AGE,
   ],
-  spec: checked(
-    z.object({
-      type: z.enum(["qdrant", "neo4j"]).describe("The kind of server."),
-      url: urlOf(
-        "https?|bolt|neo4j|neo4j\\+s",
-        "http://, https://, bolt://, neo4j:// or neo4j+s://",
-      ).describe("The server's address."),
-      username: z.string().min(1).optional().describe("The user, where the server has users."),
-      auth: auth.optional().describe("The API key, or that user's password."),
-      ...common,
-    }),
-    {
-      rule: "self.type == 'neo4j' || self.url.startsWith('http')",
-      message: "Qdrant's url starts with http:// or https://",
-    },
-    ({ type, url }) => type === "neo4j" || url.startsWith("http"),
+  spec: z.lazy(() =>
+    checked(
+      z.object({
+        type: z.enum(["qdrant", "neo4j"]).describe("The kind of server."),
+        url: urlOf(
+          "https?|bolt|neo4j|neo4j\\+s",
+          "http://, https://, bolt://, neo4j:// or neo4j+s://",
+        ).describe("The server's address."),
+        username: z.string().min(1).optional().describe("The user, where the server has users."),
+        auth: auth.optional().describe("The API key, or that user's password."),
+        ...common,
+      }),
+      {
+        rule: "self.type == 'neo4j' || self.url.startsWith('http')",
+        message: "Qdrant's url starts with http:// or https://",
+      },
+      ({ type, url }) => type === "neo4j" || url.startsWith("http"),
+    ),
   ),
 });
 export type ExternalKnowledgeBase = ObjectOf<typeof ExternalKnowledgeBase>;
@@ -46,6 +48,6 @@ export const ManagedKnowledgeBase = defineResource({
   kind: "ManagedKnowledgeBase",
   description: "Points to a collection or a database in a qdrant or neo4j Component. It creates nothing.",
   columns: [{ name: "Component", jsonPath: ".spec.componentRef.name" }, COLLECTION, AGE],
-  spec: z.object({ componentRef: nameRef.describe("A qdrant or neo4j Component."), ...common }),
+  spec: z.lazy(() => z.object({ componentRef: nameRef.describe("A qdrant or neo4j Component."), ...common })),
 });
 export type ManagedKnowledgeBase = ObjectOf<typeof ManagedKnowledgeBase>;

@@ -12,18 +12,20 @@ export const Skill = defineResource({
       message: "a Skill's name is at most 64 lower-case letters, digits and single hyphens",
     },
   ],
-  spec: exactlyOneOf(
-    z.object({
-      description: z.string().min(1).max(1024).describe("When to use the skill. An agent chooses by this."),
-      content: z.string().optional().describe("The instructions, in Markdown."),
-      configMapRef: nameRef
-        .optional()
-        .describe(
-          "A ConfigMap with the instructions under SKILL.md. Its other keys become files beside that.",
-        ),
-    }),
-    "content",
-    "configMapRef",
+  spec: z.lazy(() =>
+    exactlyOneOf(
+      z.object({
+        description: z.string().min(1).max(1024).describe("When to use the skill. An agent chooses by this."),
+        content: z.string().optional().describe("The instructions, in Markdown."),
+        configMapRef: nameRef
+          .optional()
+          .describe(
+            "A ConfigMap with the instructions under SKILL.md. Its other keys become files beside that.",
+          ),
+      }),
+      "content",
+      "configMapRef",
+    ),
   ),
 });
 export type Skill = ObjectOf<typeof Skill>;

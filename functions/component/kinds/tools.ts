@@ -12,11 +12,13 @@ export const ExternalTool = defineResource({
   kind: "ExternalTool",
   description: "An MCP server outside the stack.",
   columns: [{ name: "URL", jsonPath: ".spec.url" }, TRANSPORT, AGE],
-  spec: z.object({
-    url: httpUrl.describe("The server's MCP endpoint."),
-    auth: auth.optional().describe("A bearer token."),
-    ...common,
-  }),
+  spec: z.lazy(() =>
+    z.object({
+      url: httpUrl.describe("The server's MCP endpoint."),
+      auth: auth.optional().describe("A bearer token."),
+      ...common,
+    }),
+  ),
 });
 export type ExternalTool = ObjectOf<typeof ExternalTool>;
 
@@ -25,11 +27,13 @@ export const ManagedTool = defineResource({
   kind: "ManagedTool",
   description: "Points to a Component that is an MCP server. It creates nothing.",
   columns: [{ name: "Component", jsonPath: ".spec.componentRef.name" }, TRANSPORT, AGE],
-  spec: z.object({
-    componentRef: nameRef.describe("The Component that serves the tool."),
-    path: urlPath.default("/mcp").describe("Where the MCP endpoint is on that server."),
-    auth: auth.optional().describe("A bearer token. Default: the Component's client key."),
-    ...common,
-  }),
+  spec: z.lazy(() =>
+    z.object({
+      componentRef: nameRef.describe("The Component that serves the tool."),
+      path: urlPath.default("/mcp").describe("Where the MCP endpoint is on that server."),
+      auth: auth.optional().describe("A bearer token. Default: the Component's client key."),
+      ...common,
+    }),
+  ),
 });
 export type ManagedTool = ObjectOf<typeof ManagedTool>;

@@ -1,29 +1,36 @@
 import { conditionsSchema, defineKind, type ObjectOf, z } from "catnap";
 
+// The schemas are lazy, because only objects with `autoConfig` read these kinds.
+
 export const InferenceService = defineKind({
   group: "serving.kserve.io",
   version: "v1beta1",
   kind: "InferenceService",
-  spec: z
-    .object({
-      predictor: z.object({ model: z.object({ runtime: z.string().nullish() }).nullish() }).nullish(),
-    })
-    .optional(),
-  status: z.object({
-    url: z.string().nullish(),
-    address: z.object({ url: z.string().nullish() }).nullish(),
-    conditions: conditionsSchema.optional(),
-  }),
+  spec: z.lazy(() =>
+    z
+      .object({
+        predictor: z.object({ model: z.object({ runtime: z.string().nullish() }).nullish() }).nullish(),
+      })
+      .optional(),
+  ),
+  status: z.lazy(() =>
+    z.object({
+      url: z.string().nullish(),
+      address: z.object({ url: z.string().nullish() }).nullish(),
+      conditions: conditionsSchema.optional(),
+    }),
+  ),
 });
 export type InferenceService = ObjectOf<typeof InferenceService>;
-
-const container = z.object({ ports: z.array(z.object({ containerPort: z.number().optional() })).nullish() });
 
 export const ServingRuntime = defineKind({
   group: "serving.kserve.io",
   version: "v1alpha1",
   kind: "ServingRuntime",
-  spec: z.object({ containers: z.array(container).nullish() }).optional(),
+  spec: z.lazy(() => {
+    const ports = z.array(z.object({ containerPort: z.number().optional() })).nullish();
+    return z.object({ containers: z.array(z.object({ ports })).nullish() }).optional();
+  }),
 });
 
 /** What KServe adds to an InferenceService's name for its Service. */

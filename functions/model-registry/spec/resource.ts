@@ -5,6 +5,11 @@ import { proxySchema } from "./proxy.ts";
 
 // Every start of the function builds these schemas, so the parts that a registry may lack are lazy.
 
+/** A bare `optional()` would build the lazy schema for an absent block too, to see whether it has a default. */
+function block<Schema extends z.ZodLazy>(schema: Schema, description: string) {
+  return schema.nonoptional().optional().describe(description);
+}
+
 const containerFields = {
   image: z.string().optional().describe("The container's image. Default: the function's setting."),
   resources: z
@@ -50,8 +55,8 @@ const specSchema = z.object({
   grpc: grpcSchema("IfRunning")
     .optional()
     .describe("The ML Metadata server. Removing this migrates the database to the built-in store, for good."),
-  postgres: postgresSchema.optional().describe("A PostgreSQL database. Give this or mysql."),
-  mysql: mysqlSchema.optional().describe("A MySQL database. Give this or postgres."),
+  postgres: block(postgresSchema, "A PostgreSQL database. Give this or mysql."),
+  mysql: block(mysqlSchema, "A MySQL database. Give this or postgres."),
   enable_database_upgrade: z
     .boolean()
     .optional()
@@ -62,13 +67,15 @@ const specSchema = z.object({
     .int()
     .optional()
     .describe("The schema version that ML Metadata takes the database back to."),
-  istio: istioSchema
-    .optional()
-    .describe("Put the registry behind Istio, and have Authorino check each caller. Needs ML Metadata."),
-  kubeRBACProxy: proxySchema
-    .optional()
-    .describe("Put the registry behind kube-rbac-proxy. On OpenShift, the default with the built-in store."),
-  oauthProxy: proxySchema.optional().describe("An older name of kubeRBACProxy. Its image is not used."),
+  istio: block(
+    istioSchema,
+    "Put the registry behind Istio, and have Authorino check each caller. Needs ML Metadata.",
+  ),
+  kubeRBACProxy: block(
+    proxySchema,
+    "Put the registry behind kube-rbac-proxy. On OpenShift, the default with the built-in store.",
+  ),
+  oauthProxy: block(proxySchema, "An older name of kubeRBACProxy. Its image is not used."),
 });
 export type Spec = z.infer<typeof specSchema>;
 
