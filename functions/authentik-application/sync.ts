@@ -73,6 +73,8 @@ async function repair(object: ApplicationObject, live: RemoteApplication, contex
   const changes = drift(wantedFields(spec, metadata.uid, live), live, status?.ignoredFields);
   if (Object.keys(changes).length === 0) return synced(object, live, {}, context);
 
+  // A duplicate may hold the slug or a provider that the update needs, so it goes first.
+  await removeLeftovers(object, status?.abandonedSlugs ?? [], live, context);
   const location = { pk: live.pk, slug: live.slug };
   object.status = { ...status, ...location };
   if (changes.slug && (await context.authentik.get(changes.slug))) {

@@ -97,6 +97,22 @@ export function describeLateWrites(setUp) {
     });
   });
 
+  test.for([
+    ["a backchannel provider", { slug: "docs" }],
+    ["the slug", { slug: "wiki", backchannelProviders: [] }],
+  ])("a late duplicate is deleted though it holds %s that the object wants", async ([, spec]) => {
+    const { authentik, create, edit, reaches, running } = await setUp();
+    const object = await create({ backchannelProviders: [5] });
+    const write = delayNext(authentik, "POST");
+    await running.send(object);
+    const { pk } = (await reaches(await edit(object, { slug: "docs" }), "Synced")).status;
+    expect(write.complete().status).toBe(201);
+    await reaches(await edit(object, spec), "Synced");
+    expect(authentik.store.all()).toMatchObject([
+      { pk, slug: spec.slug, backchannel_providers: spec.backchannelProviders ?? [5] },
+    ]);
+  });
+
   describe("an update that completes late", () => {
     test("does not leave an adopted application with the mark of a deleted object", async () => {
       const fixture = await setUp({ AUTHENTIK_ALLOW_ADOPTION: "true" });
