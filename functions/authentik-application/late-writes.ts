@@ -32,7 +32,8 @@ interface Write<T> {
 
 /**
  * Sends a write, and keeps in the status whether it may still complete. The caller clears that after a success.
- * The key and the slugs in `object.status` are stored with it, because the write replaces the former pending slug.
+ * It also stores the `pk` and the slugs of `object.status`, since the pending slug that it replaces may be all that
+ * leads to the application.
  */
 export async function recordAndSend<T>(
   object: Identity,

@@ -11,7 +11,7 @@ export async function remove(object: Identity, context: Context): Promise<Outcom
   const { ours } = await locate(object, authentik);
   const unanswered = unansweredSlug(status, ours);
   if (ours) {
-    // Once the application is gone, nothing would show that the pending write was done.
+    // Clear a completed write first: with the application gone, a later pass would take it for unanswered.
     if (status.pendingSlug && !unanswered) {
       await pass.saveStatus({ status: { pk: ours.pk, slug: ours.slug, ...NOTHING_PENDING } });
     }

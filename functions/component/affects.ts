@@ -34,6 +34,7 @@ export function affects(
   }
 }
 
+/** Whether a Component with this spec could read the object, directly or through its dependencies. */
 function mayReach(
   { kind, name }: Pick<ObjectRef, "kind" | "name">,
   self: string,

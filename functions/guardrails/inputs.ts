@@ -30,7 +30,10 @@ export async function readInputs(
   previous: AutoConfigState | undefined,
   pass: Pass<Settings>,
 ): Promise<Inputs> {
-  const images = await readImages(plan, pass);
+  const [images, openShift] = await Promise.all([
+    readImages(plan, pass),
+    pass.serves(SecurityContextConstraints),
+  ]);
   const generated = plan.auto && (await generate(plan, plan.auto, previous, pass));
   const { configs, configMaps } = await readConfigs(plan, generated, pass);
 
@@ -43,7 +46,6 @@ export async function readInputs(
   const missing = needed.filter((_, index) => !found[index]).map((name) => `Secret ${name} does not exist`);
   if (missing.length > 0) throw new Blocked("SecretMissing", missing.join("; "));
 
-  const openShift = await pass.serves(SecurityContextConstraints);
   return { images, configs, secrets, configMaps, generated, openShift };
 }
 

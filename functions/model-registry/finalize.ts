@@ -6,6 +6,7 @@ import { DELETING } from "./status/events.ts";
 /** Deletes the children that garbage collection cannot reach, and keeps it from reaching a generated database's data. */
 export async function finalize(object: Unchecked<ModelRegistry>, pass: Pass): Promise<Outcome> {
   await pass.saveStatus({ conditions: [degraded("Unknown", "deleting the children outside the namespace")] });
+  // Only a registry that was made as v1beta1 can have a generated database.
   const madeAsV1beta1 = object.apiVersion !== V1ALPHA1 && object.spec?.grpc?.run !== "Always";
   if (madeAsV1beta1 && isServiceName(object.metadata.name)) await retainData(object, pass);
   await pass.prune();

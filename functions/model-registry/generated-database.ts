@@ -20,8 +20,8 @@ import { claimName, credentialsName, GENERATED } from "./spec/database.ts";
 import type { Registry } from "./spec/registry.ts";
 
 /**
- * Applies the generated database, and gives its Deployment. A password is made only for a new volume:
- * beside one that exists, the Secret may still be on its way from a backup. Then this says what is missing.
+ * Applies the generated database, and gives its Deployment. A password is made only for a new volume. If the volume
+ * exists without one, the Secret may still be on its way from a backup, so this writes nothing and gives `lost`.
  */
 export async function applyDatabase(
   registry: Registry,

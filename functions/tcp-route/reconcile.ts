@@ -22,7 +22,7 @@ type RoutePass = Pass<Settings, RouteStatus>;
 
 export async function reconcile(route: Live<TCPRoute>, pass: RoutePass): Promise<Outcome<RouteStatus>> {
   const { ours: parents, gatewayMissing } = await resolveParents(route, pass);
-  // A change to a Gateway sends no event, so a route that waits for one is retried.
+  // Under Knative a change to a Gateway sends no event, so a route that waits for one is retried.
   const retry = gatewayMissing || parents.some(({ state }) => state !== "accepted");
   const previous = route.status?.parents ?? [];
   if (parents.length === 0) {
@@ -37,10 +37,13 @@ export async function reconcile(route: Live<TCPRoute>, pass: RoutePass): Promise
   );
   if (unsupported.length > 0) return refuse(route, parents, unsupported, pass);
 
-  const { services, problems } = await resolveBackends(route, pass);
+  const [{ services, problems }, claimed] = await Promise.all([
+    resolveBackends(route, pass),
+    findClaimed(route, pass, { labelledOnly: summarise(route)?.ready }),
+  ]);
   const apis = NETBIRD_APIS.filter((api) => parents.some((parent) => "api" in parent && parent.api === api));
   // Releases come first: a write that is refused must not prolong an exposure, and NetBird wants names unique.
-  for (const { api, resource } of await findClaimed(route, pass, { labelledOnly: summarise(route)?.ready })) {
+  for (const { api, resource } of claimed) {
     const wanted = apis.includes(api) && services.some((service) => keyOf(service) === keyOf(resource));
     if (!wanted) await release(resource, [route.metadata.uid], pass);
   }

@@ -52,7 +52,7 @@ export async function findClaimed(
 
   const names = backendRefsOf(route).flatMap((ref) => (ref.namespace === namespace ? ref.name : []));
   const others = await inEachApi(async (api) => {
-    if (mayHaveStrayClaims(route, labelled.length > 0)) return listOwned(api, { namespace }, access);
+    if (mayHaveUnnamedClaims(route, labelled.length > 0)) return listOwned(api, { namespace }, access);
     if (!(await access.serves(api.resource))) return [];
     return (await Promise.all(names.map((name) => access.get(api.resource, name)))).filter(
       (resource) => resource?.metadata.ownerReferences?.length,
@@ -68,15 +68,15 @@ export function hasFinalizer({ metadata }: Live): boolean {
 }
 
 /** Whether a route may hold a claim that has no label and that its spec does not name. Only a list of the namespace finds one. */
-function mayHaveStrayClaims(route: Unchecked<TCPRoute>, hasLabelled: boolean): boolean {
+function mayHaveUnnamedClaims(route: Unchecked<TCPRoute>, hasLabelled: boolean): boolean {
   const { generation = 1 } = route.metadata;
   const conditions = ourConditions(route);
-  // A pass releases before it labels or exposes anything.
+  // A pass releases unwanted claims before it labels or exposes anything, so either shows that one got that far.
   const released =
     (hasLabelled || conditions.some(({ type }) => type === EXPOSED)) &&
     conditions.length > 0 &&
     conditions.every(({ reason }) => reason !== FAILED);
-  // All claims of an exposed route have labels, so one edit since then has left none behind.
+  // The status must be for this spec, or for the one before if that was fully exposed: then every claim has a label.
   const current = conditions.every(
     ({ observedGeneration, status }) =>
       observedGeneration === generation || (observedGeneration === generation - 1 && status === "True"),

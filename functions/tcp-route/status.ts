@@ -13,7 +13,7 @@ import { CONTROLLER_NAME } from "./netbird.ts";
 import type { Parent } from "./parents.ts";
 
 export const EXPOSED = "gateway.netbird.io/Exposed";
-/** Its reason after a pass that ended early. */
+/** The reason of {@link EXPOSED} after a pass that ended early. */
 export const FAILED = "Error";
 
 /** Our condition types, each of which matters only once those before it are true. */

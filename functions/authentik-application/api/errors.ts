@@ -16,8 +16,8 @@ export class UnavailableError extends AuthentikError {
   readonly retryAfter?: number;
   override readonly mayComplete: boolean;
 
-  constructor(message: string, options: ErrorOptions & { retryAfter?: number; mayComplete?: boolean } = {}) {
-    super(message, options);
+  constructor(message: string, options: { retryAfter?: number; mayComplete?: boolean } = {}) {
+    super(message);
     this.retryAfter = options.retryAfter;
     this.mayComplete = options.mayComplete ?? true;
   }

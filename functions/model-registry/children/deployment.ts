@@ -45,14 +45,14 @@ export function deploymentFor(registry: Registry): Deployment {
           serviceAccountName: name,
           securityContext: podSecurityContext(openShift, volumes.length > 0 ? FILE_GROUP : undefined),
           containers: proxy ? [...servers, proxyContainer(registry, proxy)] : servers,
-          volumes: unlessEmpty(volumes),
+          volumes: volumes.length > 0 ? volumes : undefined,
         },
       },
     },
   });
 }
 
-/** A selector cannot change, so a Deployment that exists keeps whichever of the two forms it has. */
+/** A selector cannot change, so an existing Deployment keeps its own, with or without the name label. */
 function deploymentSelector(registry: Registry): Labels {
   const { name, existingSelector = serverSelectorOf(registry) } = registry;
   return { ...selectorOf(registry), ...(NAME_LABEL in existingSelector && { [NAME_LABEL]: name }) };
@@ -120,8 +120,8 @@ function container(
     image,
     resources,
     ports: [{ name: portName, containerPort: port, protocol: "TCP" }],
-    env: unlessEmpty(connection?.env),
-    volumeMounts: unlessEmpty(connection?.volumeMounts),
+    env: connection?.env.length ? connection.env : undefined,
+    volumeMounts: connection?.volumeMounts.length ? connection.volumeMounts : undefined,
     securityContext: RESTRICTED,
   };
 }
@@ -141,8 +141,4 @@ function curl(...args: string[]): Probe {
       command: ["curl", "--silent", "--show-error", "--noproxy", "*", "--output", "/dev/null", ...args],
     },
   };
-}
-
-function unlessEmpty<Item>(items: Item[] | undefined): Item[] | undefined {
-  return items?.length ? items : undefined;
 }

@@ -13,14 +13,14 @@ export const DEFAULT_IMAGES = {
 };
 
 /** On a Deployment: the images that it had when it was adopted and still keeps, as JSON by container name. */
-export const INHERITED_IMAGES = "modelregistry.opendatahub.io/inherited-images";
+const INHERITED_IMAGES = "modelregistry.opendatahub.io/inherited-images";
 
 /** Images by container name. */
 export type Images = Record<string, string | undefined>;
 
 /**
- * Floating tags that a pinned default replaces. The first is the pinned build. The second has become
- * a server that cannot start with ML Metadata, and no build of it that could is newer than the default.
+ * Floating tags that are not inherited, each with the default that replaces it. ML Metadata's `latest` is the
+ * pinned build. The REST server's cannot run with ML Metadata, and the default is the last release that can.
  */
 const REPLACED_TAGS: Images = {
   "quay.io/opendatahub/mlmd-grpc-server:latest": DEFAULT_IMAGES.mlmd,

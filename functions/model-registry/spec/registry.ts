@@ -23,7 +23,7 @@ export interface Registry {
   mesh?: Mesh;
   gateway?: GatewayConfig;
   proxy?: AuthProxy;
-  /** That of the Deployment which exists. It cannot change, and the Go operator's versions differ in it. */
+  /** The existing Deployment's selector. It cannot change, and the Go operator's releases set different ones. */
   existingSelector?: Labels;
   /** OpenShift gives each pod a user and a group, and refuses any other. */
   openShift: boolean;
@@ -104,7 +104,7 @@ export function registryOf(
   return { ...registry, database: generated ? generatedDatabase(name) : database };
 }
 
-/** As today's Go operator does, this runs kube-rbac-proxy for `oauthProxy`, and by default on OpenShift. */
+/** Like the Go operator, this runs kube-rbac-proxy for `oauthProxy` too, and by default on OpenShift. */
 export function proxySpecOf(spec: Spec, mlmd: boolean, openShift: boolean): ProxySpec | undefined {
   if (spec.kubeRBACProxy) return spec.kubeRBACProxy;
   if (spec.oauthProxy) return { ...spec.oauthProxy, image: undefined };

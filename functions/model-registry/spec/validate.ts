@@ -97,7 +97,7 @@ function checkDatabase(database: Database | undefined): Checks {
   }
   const postgres = database.type === "postgres" ? database : undefined;
   if (postgres?.generateDeployment) return checkGenerated(postgres);
-  // The server exits at its start on the first three.
+  // Each of the first three makes the server exit when it starts.
   return [
     !database.database && `spec.${database.type}.database: must not be empty`,
     postgres && !postgres.username && "spec.postgres.username: is required",
