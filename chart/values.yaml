@@ -35,7 +35,7 @@ watchSecrets: null
 # The ConfigMaps and Secrets that wake a function: all, or labelled. Empty means all only with watchNamespaces.
 inputs: ""
 
-# The time between sweeps. It must divide a minute, an hour or a day. Empty means 30m, or under the watcher what each function needs.
+# The time between sweeps, 5s to 24h. With the source knative it must divide a minute, an hour or a day. Empty means 30m, or under the watcher what each function needs.
 resync: ""
 
 # What sends events: knative or watcher. Empty means the watcher where the scaler needs it, else knative.

@@ -15,6 +15,14 @@
 {{- end }}
 {{- $idle := include "catnap.seconds" .Values.idle | atoi }}
 {{- if gt $idle 86400 }}{{ fail "idle: use at most 24h" }}{{ end }}
+{{- with .Values.resync }}
+  {{- $seconds := include "catnap.seconds" . | atoi }}
+  {{- if or (lt $seconds 5) (gt $seconds 86400) }}{{ fail "resync: use 5s to 24h" }}{{ end }}
+  {{- $periods := fromJsonArray `["5s","6s","10s","12s","15s","20s","30s","1m","2m","3m","4m","5m","6m","10m","12m","15m","20m","30m","1h","2h","3h","4h","6h","8h","12h","24h"]` }}
+  {{- if and (eq $source "knative") (not (has . $periods)) }}
+    {{- fail (printf "resync: with the source knative, use one of %s" (join ", " $periods)) }}
+  {{- end }}
+{{- end }}
 {{- $hosts := list }}
 {{- $front := false }}
 {{- range $name, $host := fromJson `{"model-registry":"model-registry","guardrails":"guardrails","tcp-route":"tcp-route","component":"component","authentik-application":"authentik-application"}` }}

@@ -18,7 +18,7 @@ import { toJson, toYaml } from "../yaml/index.ts";
 import { dashboard } from "./dashboard.ts";
 import { argoCdFor, fluxFor } from "./gitops.ts";
 import { hostTemplate, watcherTemplate } from "./host-template.ts";
-import { settingsTable, valuesJsonSchema, valuesOf, valuesTable, valuesYaml } from "./values.ts";
+import { cronPeriods, settingsTable, valuesJsonSchema, valuesOf, valuesTable, valuesYaml } from "./values.ts";
 
 /** The files that are the same in every chart. In them, `CHART.` stands for the chart's name and a dot. */
 const STATIC = join(PACKAGE_ROOT, "cli/chart/static");
@@ -50,6 +50,7 @@ export function chartFor(
       Object.fromEntries(hosts.flatMap((host) => host.functions.map((fn) => [fn.name, host.name]))),
     ),
     WITH_WEBHOOKS: JSON.stringify(functions.filter((fn) => needsFront([fn])).map((fn) => fn.name)),
+    CRON_PERIODS: JSON.stringify(cronPeriods()),
     RESTRICTED: JSON.stringify(RESTRICTED),
     SECRET_SETTINGS: secretSettingsOf(functions).source,
   };

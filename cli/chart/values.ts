@@ -95,9 +95,9 @@ export function valuesOf(
     ],
     [
       "resync",
-      z.enum(["", ...resyncPeriods()]),
+      z.union([z.literal(""), duration]),
       options.resync === undefined ? "" : plan.resync,
-      "The time between sweeps. It must divide a minute, an hour or a day. Empty means 30m, or under the watcher what each function needs.",
+      "The time between sweeps, 5s to 24h. With the source knative it must divide a minute, an hour or a day. Empty means 30m, or under the watcher what each function needs.",
     ],
     [
       "source",
@@ -116,7 +116,7 @@ export function valuesOf(
     [
       "idle",
       duration,
-      formatDuration(Math.ceil(parseDuration(plan.idle) || 15)),
+      formatDuration(Math.ceil(parseDuration(plan.idle ?? "") ?? 15)),
       "How long the scaler watcher leaves a function up after its last event.",
     ],
     [
@@ -247,7 +247,8 @@ function settingsSchema(functions: readonly CatnapFunction[], value: z.ZodType, 
     .optional();
 }
 
-function resyncPeriods(): string[] {
+/** The resync periods that the source `knative` accepts. */
+export function cronPeriods(): string[] {
   const candidates = [1, 60, 3600].flatMap((unit) =>
     Array.from({ length: 59 }, (_, index) => formatDuration(unit * (index + 1))),
   );

@@ -117,7 +117,9 @@ function optionsOf(functions: string[], flags: Flags): DevOptions {
   if (!kubeconfig && (context !== undefined || installCrds)) {
     throw new UsageError(`${installCrds ? "--install-crds" : "--context"} needs --kubeconfig`);
   }
-  const installation = { resync, source, scaler, wiring, watchNamespaces, idle: formatDuration(idle / 1000) };
+  // Under the other scalers `dev` itself stops an idle function.
+  const watcherIdle = scaler === "watcher" ? formatDuration(idle / 1000) : undefined;
+  const installation = { resync, source, scaler, wiring, watchNamespaces, idle: watcherIdle };
   return {
     functions,
     port,

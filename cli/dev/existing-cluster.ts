@@ -1,15 +1,12 @@
 import { writeFileSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import type { CatnapFunction } from "../../shared/api/index.ts";
-import { DEFAULT_NAMESPACE, Lease } from "../../shared/api/index.ts";
+import { DEFAULT_NAMESPACE, Lease, readConfig } from "../../shared/api/index.ts";
 import type { Manifest } from "../../shared/kube/index.ts";
 import { ApiError, connect, Discovery } from "../../shared/kube/index.ts";
-
 import { crdsForAll, HOST_LABEL, needsFront, planOf } from "../../shared/manifests/index.ts";
-import { parseResync } from "../../shared/triggers/knative/index.ts";
 import { SILENCE, SUBSCRIPTION_SUFFIX, Subscribers, sendToService } from "../../shared/watcher/index.ts";
 import { Admin, CRD, installCrds, planInstallation } from "../control-plane/index.ts";
-
 import { ApiServerSource, PingSource, sinkOf, sourceSpecSchema, startAdapter } from "../fakes/index.ts";
 import { hostNameOf, subscriptionIn } from "../install/index.ts";
 import { pingEvent } from "../send/index.ts";
@@ -47,8 +44,9 @@ export async function connectToExistingCluster(
     const choice = { apiVersion: "v1", kind: "Config", "current-context": existing.context };
     writeFileSync(folder.path("context.kubeconfig"), JSON.stringify(choice));
   }
-  const source = planOf(options).source === "knative" ? "Knative" : "the watcher";
-  const resync = 1000 * parseResync(options.resync ?? "30m");
+  const plan = planOf(options);
+  const source = plan.source === "knative" ? "Knative" : "the watcher";
+  const resync = 1000 * readConfig({ CATNAP_RESYNC: plan.resync }).resync;
   let objects: Manifest[] = [];
   let sources = new AbortController();
   context.signal.addEventListener("abort", () => sources.abort());

@@ -113,11 +113,12 @@ export function hostsAmong(objects: readonly Manifest[]): DeployedHost[] {
     const secrets = env("CATNAP_WATCH_SECRETS");
     const source = env("CATNAP_SOURCE") === "watcher" ? "watcher" : "knative";
     const ownScaler = source === "knative" ? "keda" : container.args.includes("--watch") ? "none" : "watcher";
+    const scaler = isOfKind(KnativeService, object) ? "knative" : ownScaler;
     const options: ManifestOptions = {
       namespace,
       source,
-      scaler: isOfKind(KnativeService, object) ? "knative" : ownScaler,
-      idle: idleOf(objects, name),
+      scaler,
+      idle: scaler === "watcher" ? idleOf(objects, name) : undefined,
       wiring: name === COMPACT_NAME ? "compact" : "direct",
       image: container.image,
       imagePullSecret: pod.imagePullSecrets[0]?.name,
@@ -155,10 +156,10 @@ export function installedPlan(host: DeployedHost): Plan {
 }
 
 function idleOf(objects: readonly Manifest[], host: string): string | undefined {
-  const scales = objects
+  const scale = objects
     .filter((object) => hostNameOf(object) === host)
-    .map((object) => subscriptionIn(object)?.scale);
-  const [scale] = scales.filter((each) => each !== undefined);
+    .map((object) => subscriptionIn(object)?.scale)
+    .find(Boolean);
   return scale && formatDuration(scale.idle);
 }
 

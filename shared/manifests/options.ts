@@ -6,6 +6,8 @@ import { parseResync } from "../triggers/knative/index.ts";
 /** No image is published. The `.invalid` domain is reserved, so nobody can ever serve one under this name. */
 export const PLACEHOLDER_IMAGE = "registry.invalid/catnap:set-your-image";
 
+const DAY = 86_400;
+
 /** An option has a value that cannot be deployed. The message names it as the command line does. */
 export class OptionError extends Error {
   override readonly name = "OptionError";
@@ -33,7 +35,7 @@ export interface ManifestOptions {
   source?: "knative" | "watcher";
   /** Default: `knative`. */
   scaler?: "knative" | "keda" | "watcher" | "none";
-  /** A duration: how long the scaler `watcher` leaves a function up after its last event. Default: `15s`. */
+  /** A duration, only for the scaler `watcher`: how long a function stays up after its last event. Default: `15s`. */
   idle?: string;
   /** Default: `all` with `watchNamespaces`, else `labelled`. */
   inputs?: "all" | "labelled";
@@ -63,7 +65,7 @@ export interface ManifestOptions {
   clusterDomain?: string;
 }
 
-type WithoutDefault = "watchNamespaces" | "imagePullSecret" | "resync";
+type WithoutDefault = "watchNamespaces" | "imagePullSecret" | "idle" | "resync";
 
 /** Checked options with their defaults filled in. */
 export type Plan = Required<Omit<ManifestOptions, WithoutDefault>> & Pick<ManifestOptions, WithoutDefault>;
@@ -77,6 +79,9 @@ export function planOf(options: ManifestOptions): Plan {
     const others = source === "knative" ? "knative or keda" : "knative, watcher or none";
     throw new OptionError(`--source ${source} does not work with --scaler ${scaler}; use --scaler ${others}`);
   }
+  if (options.idle !== undefined && scaler !== "watcher") {
+    throw new OptionError(`--idle has an effect only with --scaler watcher, and the scaler is ${scaler}`);
+  }
   const resync = options.resync ?? (source === "knative" ? "30m" : undefined);
   const plan: Plan = {
     image: options.image ?? PLACEHOLDER_IMAGE,
@@ -86,10 +91,10 @@ export function planOf(options: ManifestOptions): Plan {
     wiring: options.wiring ?? "direct",
     source,
     scaler,
-    idle: options.idle ?? "15s",
+    idle: scaler === "watcher" ? checkedIdle(options.idle ?? "15s") : undefined,
     inputs: options.inputs ?? (watchNamespaces ? "all" : "labelled"),
     watchSecrets: options.watchSecrets ?? watchNamespaces !== undefined,
-    resync: resync === undefined ? undefined : checkedResync(resync),
+    resync: resync === undefined ? undefined : checkedResync(resync, source),
     crds: options.crds ?? true,
     serves: options.serves ?? (() => false),
     settings: options.settings ?? {},
@@ -103,8 +108,6 @@ export function planOf(options: ManifestOptions): Plan {
   check("--image", plan.image, (image) => /^[A-Za-z0-9[][\w.:/@[\]-]*$/.test(image), "an image reference");
   check("--image-pull-secret", plan.imagePullSecret, isDnsSubdomain, "the name of a Secret");
   check("--namespace", plan.namespace, isDnsLabel, namespace);
-  const isIdle = (seconds = 0): boolean => scaler !== "watcher" || (seconds > 0 && seconds <= 86_400);
-  check("--idle", plan.idle, (text) => isIdle(parseDuration(text)), "a duration above 0s and up to 24h");
   check("--keda-namespace", plan.kedaNamespace, isDnsLabel, namespace);
   check("--cluster-domain", plan.clusterDomain, isDnsSubdomain, "a DNS name");
   if (watchNamespaces?.length === 0) {
@@ -120,7 +123,20 @@ function check(flag: string, value: string | undefined, fits: (text: string) => 
   }
 }
 
-function checkedResync(text: string): string {
+function checkedIdle(text: string): string {
+  const seconds = parseDuration(text) ?? 0;
+  check("--idle", text, () => seconds > 0 && seconds <= DAY, "a duration above 0s and up to 24h");
+  return formatDuration(seconds);
+}
+
+/** Only a PingSource limits the period to those of a cron schedule. */
+function checkedResync(text: string, source: Plan["source"]): string {
+  if (source === "watcher") {
+    const seconds = parseDuration(text) ?? 0;
+    const fits = Number.isInteger(seconds) && seconds >= 5 && seconds <= DAY;
+    check("--resync", text, () => fits, "a duration from 5s to 24h, in whole seconds");
+    return formatDuration(seconds);
+  }
   try {
     return formatDuration(parseResync(text));
   } catch (error) {

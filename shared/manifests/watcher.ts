@@ -65,10 +65,7 @@ export function leasesFor(host: Host, plan: Plan, workload: readonly Manifest[])
       version: 1,
       ...serviceToCall(host, plan),
       audience: audienceOf(host, plan),
-      scale:
-        plan.scaler === "watcher"
-          ? { deployment: host.name, idle: parseDuration(plan.idle) ?? 0 }
-          : undefined,
+      scale: plan.idle ? { deployment: host.name, idle: parseDuration(plan.idle) ?? 0 } : undefined,
       timeout: timeoutSeconds(plan),
       // A Deployment at zero starts no pod for a new image, so the watcher must wake it.
       revision: sha256(canonicalJson(workload)).slice(0, 16),

@@ -125,7 +125,7 @@ describe("the committed chart", () => {
     ["the watcher alone", { scaler: "watcher", idle: "2m", ...settings }],
     [
       "the watcher in its own namespace too",
-      { scaler: "watcher", watchNamespaces: ["z", "123"], resync: "1h" },
+      { scaler: "watcher", watchNamespaces: ["z", "123"], resync: "45m" },
     ],
     ["functions that stay up", { scaler: "none", watchNamespaces: ["a"], inputs: "labelled" }],
   ])(
@@ -197,7 +197,8 @@ describe("the committed chart", () => {
     [{ watchNamespace: ["a"] }, "watchNamespace"],
     [{ watchNamespaces: ['a"'] }, "watchNamespaces"],
     [{ image: { tag: 1.1 } }, "tag"],
-    [{ resync: "45m" }, "resync"],
+    [{ resync: "45m" }, "resync: with the source knative, use one of 5s,"],
+    [{ resync: "25h", scaler: "watcher" }, "resync: use 5s to 24h"],
     [{ source: "watcher", scaler: "keda" }, "the source watcher does not work with the scaler keda"],
     [{ source: "knative", scaler: "none" }, "the source knative does not work with the scaler none"],
     [{ idle: "25h" }, "at most 24h"],

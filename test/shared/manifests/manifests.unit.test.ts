@@ -329,6 +329,8 @@ describe("catnap manifests", () => {
 
   test.each([
     ["--resync 45m", "cannot repeat every 45m; use 30m or 1h"],
+    ["--resync 25h --scaler watcher", '--resync: "25h" is not a duration from 5s to 24h'],
+    ["--idle 1m", "--idle has an effect only with --scaler watcher"],
     ["--namespace Ops", '--namespace: "Ops" is not the name of a namespace'],
     ["--watch-namespaces ,", "It names nothing"],
     ["--wiring mesh", "direct, compact"],

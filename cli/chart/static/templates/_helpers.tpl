@@ -14,6 +14,14 @@
 {{- end }}
 {{- $idle := include "CHART.seconds" .Values.idle | atoi }}
 {{- if gt $idle 86400 }}{{ fail "idle: use at most 24h" }}{{ end }}
+{{- with .Values.resync }}
+  {{- $seconds := include "CHART.seconds" . | atoi }}
+  {{- if or (lt $seconds 5) (gt $seconds 86400) }}{{ fail "resync: use 5s to 24h" }}{{ end }}
+  {{- $periods := fromJsonArray `%CRON_PERIODS%` }}
+  {{- if and (eq $source "knative") (not (has . $periods)) }}
+    {{- fail (printf "resync: with the source knative, use one of %s" (join ", " $periods)) }}
+  {{- end }}
+{{- end }}
 {{- $hosts := list }}
 {{- $front := false }}
 {{- range $name, $host := fromJson `%HOSTS%` }}
