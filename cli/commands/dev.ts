@@ -112,8 +112,9 @@ function optionsOf(functions: string[], flags: Flags): DevOptions {
     context,
     installCrds,
   } = flags;
-  // An empty --kubeconfig, as from an unset variable, would mean whichever cluster kubectl uses.
-  if (kubeconfig === "" || dir === "") throw new UsageError(`${dir ? "--kubeconfig" : "--dir"} is empty`);
+  // An empty value, as from an unset variable, would mean kubectl's cluster or the working folder.
+  for (const [name, value] of Object.entries({ kubeconfig, context, dir }))
+    if (value === "") throw new UsageError(`--${name} is empty`);
   if (!kubeconfig && (context !== undefined || installCrds)) {
     throw new UsageError(`${installCrds ? "--install-crds" : "--context"} needs --kubeconfig`);
   }

@@ -1,26 +1,31 @@
+import * as z from "zod";
 import { type CatnapFunction, crdNameOf } from "../../shared/api/index.ts";
 import { type Stored, valueAt } from "../../shared/kube/index.ts";
-import { crdsForAll } from "../../shared/manifests/index.ts";
+import { crdsForAll, INSTALLATION_LABEL } from "../../shared/manifests/index.ts";
 import { clientConfigsIn } from "../../shared/watcher/index.ts";
 import { tell, UserError, warn } from "../terminal/index.ts";
 import { isForeignCrd, isReconciledCrd } from "./changes.ts";
 import { type Finding, warning } from "./checks/finding.ts";
 import { crdSchema, oldStoredVersionsOf } from "./crd.ts";
-import { hostsInCluster } from "./installed.ts";
+import { type DeployedHost, hostNameOf, hostsInCluster, rolesInCluster } from "./installed.ts";
 import { Crd } from "./kinds.ts";
 import { waitUntil } from "./readiness.ts";
 import { nameOf, type Target } from "./target.ts";
 
-/** The functions' CRDs that Catnap installed. Throws if another installation still uses them. */
+const names = z.array(z.string()).default([]);
+const roleSchema = z.object({ rules: z.array(z.object({ apiGroups: names, resources: names })).nullish() });
+
+/** The functions' CRDs that Catnap installed. Throws if a function that stays still uses one. */
 export async function crdsToDelete(
   target: Target,
   functions: readonly CatnapFunction[],
   namespace: string,
 ): Promise<Stored[]> {
-  for (const host of await hostsInCluster(target)) {
-    const shared = functions.find(
-      ({ name }) => host.namespace !== namespace && host.functions.includes(name),
-    );
+  const staying = (await hostsInCluster(target)).filter(
+    (host) => host.namespace !== namespace || !functions.some(({ name }) => host.functions.includes(name)),
+  );
+  for (const host of staying) {
+    const shared = functions.find(({ name }) => host.functions.includes(name));
     if (shared) {
       throw new UserError(
         `${shared.name} also runs in ${host.namespace}, and needs its CRDs; leave out --delete-crds`,
@@ -34,7 +39,29 @@ export async function crdsToDelete(
       warn(`the CRD ${crd.metadata.name} belongs to something else, and is kept`);
     else if (live) crds.push(live);
   }
+  // Other functions' declarations are not loaded, but their roles name every kind that they use.
+  const roles = await rolesInCluster(target);
+  for (const host of staying) {
+    const used = resourcesOf(host, roles);
+    const crd = crds.find(({ metadata }) => used.includes(metadata.name));
+    if (crd) {
+      throw new UserError(
+        `${host.name} in ${host.namespace} also uses ${crd.metadata.name}; uninstall it too, or leave out --delete-crds`,
+      );
+    }
+  }
   return crds;
+}
+
+/** What a host has rights on, each as `PLURAL.GROUP`. */
+function resourcesOf(host: DeployedHost, roles: readonly Stored[]): string[] {
+  return roles
+    .filter((role) => hostNameOf(role) === host.name)
+    .filter(({ metadata }) => metadata.labels?.[INSTALLATION_LABEL] === host.namespace)
+    .flatMap((role) => roleSchema.parse(role).rules ?? [])
+    .flatMap(({ apiGroups, resources }) =>
+      apiGroups.flatMap((group) => resources.map((plural) => `${plural}.${group}`)),
+    );
 }
 
 /** Deletes CRDs and waits, while the functions still run and can finalize. Inputs go last: a finalizer may read them. */

@@ -1,5 +1,13 @@
 import * as z from "zod";
-import { Deployment, formatDuration, isOfKind, PART_OF, Secret } from "../../shared/api/index.ts";
+import {
+  ClusterRole,
+  Deployment,
+  formatDuration,
+  isOfKind,
+  PART_OF,
+  Role,
+  Secret,
+} from "../../shared/api/index.ts";
 import { ApiError, type KubeObject, type Manifest, parseJson, type Stored } from "../../shared/kube/index.ts";
 import {
   HOST_LABEL,
@@ -99,6 +107,11 @@ export async function installedObjects(target: Target, namespace: string): Promi
 /** The hosts of every installation in the cluster. */
 export async function hostsInCluster(target: Target): Promise<DeployedHost[]> {
   return hostsAmong(await listGenerated(target, [KnativeService, Deployment], true));
+}
+
+/** The Roles and ClusterRoles of every installation in the cluster. */
+export function rolesInCluster(target: Target): Promise<Stored[]> {
+  return listGenerated(target, [Role, ClusterRole], true);
 }
 
 /** The hosts whose workloads are among these objects, whether generated or live. */

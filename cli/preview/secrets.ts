@@ -17,10 +17,11 @@ const HOLDS_MANIFEST = /\b(data|stringData)"?\s*:/;
 export class Secrets {
   readonly #values = new Set<string>();
 
-  add(value: string): void {
+  /** Give `encoded` where it is known, since bytes that are not text cannot be encoded again from `value`. */
+  add(value: string, encoded = base64Of(value)): void {
     const text = value.trim();
     if (COMMONPLACE.test(text)) return;
-    for (const form of [text, encodeURIComponent(text), JSON.stringify(text).slice(1, -1), base64Of(value)]) {
+    for (const form of [text, encodeURIComponent(text), JSON.stringify(text).slice(1, -1), encoded]) {
       this.#values.add(form);
     }
   }
@@ -29,7 +30,7 @@ export class Secrets {
   learn(object: Manifest | undefined): void {
     if (!object || !isOfKind(Secret, object)) return;
     for (const [, encoded] of entriesOf(object.data))
-      this.add(Buffer.from(String(encoded), "base64").toString());
+      this.add(Buffer.from(String(encoded), "base64").toString(), String(encoded));
     for (const [, text] of entriesOf(object.stringData)) this.add(String(text));
     // A function may copy these annotations to another kind. Ordinary ones, such as a release's name,
     // are not secret.

@@ -9,8 +9,14 @@ export interface ClusterOptions {
 
 export function withClusterOptions(command: Command): Command {
   return command
-    .option("--kubeconfig <file>", "the kubeconfig to use (default: as kubectl does)")
-    .option("--context <name>", "the kubeconfig's context to use");
+    .option("--kubeconfig <file>", "the kubeconfig to use (default: as kubectl does)", notEmpty)
+    .option("--context <name>", "the kubeconfig's context to use", notEmpty);
+}
+
+/** An empty value, as from an unset variable, would otherwise mean whichever cluster kubectl uses. */
+function notEmpty(text: string): string {
+  if (!text) throw new InvalidArgumentError("It is empty.");
+  return text;
 }
 
 /** `-o`, whose default is the first format. */

@@ -7,6 +7,7 @@ test.each([
   [["--idle=soon"], "Use a duration such as 10s"],
   [["--resync=7m"], "use 6m or 10m"],
   [["--kubeconfig="], "--kubeconfig is empty"],
+  [["--kubeconfig=none", "--context="], "--context is empty"],
   [["--inspect", "--once"], "cannot be used with option '--once'"],
   [["--inspect-port=0", "--once"], "cannot be used with option '--once'"],
   [["--source=knative", "--scaler=none"], "--source knative does not work with --scaler none"],

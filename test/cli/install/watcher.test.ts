@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { Deployment, Lease } from "catnap";
 import { startCluster } from "catnap/testing";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -5,6 +6,7 @@ import { standInCrd } from "../../../cli/fakes/index.ts";
 import { Crd, KnativeService, PingSource } from "../../../cli/install/kinds.ts";
 import { loadFunctions } from "../../../cli/project/load.ts";
 import { manifestsFor } from "../../../shared/manifests/index.ts";
+import { folderWith } from "../support.ts";
 import { catnap, commandsAgainst, IMAGE } from "./support.ts";
 
 let cluster;
@@ -114,6 +116,28 @@ test("without Knative, install names the flag that works; the watcher is then sh
   expect(await namesOf(namespace)).toContain("Deployment catnap-watcher");
   await succeed("uninstall", "model-registry", "-n", namespace);
   expect(await namesOf(namespace)).toEqual([]);
+});
+
+test("--delete-crds keeps a CRD that another function uses", async () => {
+  const namespace = await cluster.namespace();
+  const source = (name) => `
+    import { defineFunction, defineResource, ready, z } from "catnap";
+    const resource = defineResource({ group: "example.com", version: "v1", kind: "Plan", spec: z.object({}) });
+    export default defineFunction({ name: "${name}", resource, reconcile: () => ready() });`;
+  const folder = folderWith({ "one.ts": source("one"), "two.ts": source("two") });
+  const [one, two] = [join(folder, "one.ts"), join(folder, "two.ts")];
+  await succeed("install", one, two, "--image", IMAGE, "--scaler", "none", "--no-wait", "-n", namespace);
+
+  const refused = await run("uninstall", one, "-n", namespace, "--delete-crds");
+  expect(refused.stderr).toContain(`two in ${namespace} also uses plans.example.com`);
+  expect((await cluster.get(Crd, "plans.example.com")).metadata.deletionTimestamp).toBeUndefined();
+  await succeed("uninstall", one, two, "-n", namespace, "--delete-crds");
+  expect(await cluster.find(Crd, "plans.example.com")).toBeUndefined();
+});
+
+test.each(["--kubeconfig", "--context"])("an empty %s does not fall back to the default", async (flag) => {
+  const refused = await catnap("uninstall", "--kubeconfig", cluster.kubeconfig, "--dry-run", flag, "");
+  expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining("It is empty") });
 });
 
 test.each([

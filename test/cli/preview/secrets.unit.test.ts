@@ -135,3 +135,12 @@ test("a Secret's manifest in an annotation stays hidden when a function copies i
     release: "shop-release-1",
   });
 });
+
+test("a binary value stays hidden when a function copies it to another kind", () => {
+  const data = { keystore: Buffer.from("feedfeed0000000280c1ff9a7b", "hex").toString("base64") };
+  const secrets = new Secrets();
+  secrets.learn(Secret.build({ metadata: { name: "s" }, data }));
+
+  const copy = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "c" }, binaryData: data };
+  expect(secrets.hide(copy).binaryData).toEqual({ keystore: "(hidden)" });
+});
