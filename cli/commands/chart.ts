@@ -1,7 +1,8 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { DEFAULT_NAMESPACE } from "../../shared/api/index.ts";
 import { isDnsLabel } from "../../shared/kube/index.ts";
 import { chartFor, writeChart } from "../chart/index.ts";
-import { asUsage, type DeployFlags, deployOptions, optionsOf } from "../install/index.ts";
+import { type DeployFlags, deployOptions, optionsOf } from "../install/index.ts";
 import { loadFunctions } from "../project/index.ts";
 import { examples, shellCommand, tell } from "../terminal/index.ts";
 
@@ -32,12 +33,9 @@ export function register(program: Command): void {
       const functions = (await loadFunctions(args)).map(({ fn }) => fn);
       const [only] = functions.length === 1 ? functions : [];
       const name = flags.name ?? only?.name ?? "catnap";
-      writeChart(
-        folder,
-        asUsage(() => chartFor(functions, optionsOf(flags), { name, version: flags.chartVersion })),
-      );
+      writeChart(folder, chartFor(functions, optionsOf(flags), { name, version: flags.chartVersion }));
       const path = /^[./]/.test(folder) ? folder : `./${folder}`;
-      const install = ["helm", "install", name, path, "--namespace", flags.namespace ?? "catnap-system"];
+      const install = ["helm", "install", name, path, "--namespace", flags.namespace ?? DEFAULT_NAMESPACE];
       tell(`Wrote the chart. Install it with: ${shellCommand([...install, "--create-namespace"])}`);
     });
 }

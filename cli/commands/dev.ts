@@ -1,8 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { formatDuration, parseDuration } from "../../shared/api/index.ts";
-import { OptionError } from "../../shared/manifests/index.ts";
 import type { DevOptions } from "../dev/index.ts";
-import { examples, UsageError } from "../terminal/index.ts";
+import { commaList, examples, UsageError } from "../terminal/index.ts";
 
 interface Flags {
   port: number;
@@ -57,9 +56,7 @@ export function register(program: Command): void {
         .choices(["direct", "compact"])
         .default("direct"),
     )
-    .option("--watch-namespaces <a,b>", "reconcile only in these namespaces", (text) =>
-      text.split(",").flatMap((name) => name.trim() || []),
-    )
+    .option("--watch-namespaces <a,b>", "reconcile only in these namespaces", commaList)
     .option("--set <NAME=VALUE>", "give the functions a setting; may be repeated", addSetting)
     .option("--examples", "apply the examples (default, except with --kubeconfig)")
     .option("--no-examples", "do not apply them")
@@ -88,13 +85,9 @@ export function register(program: Command): void {
       ),
     )
     .action(async (functions: string[], flags: Flags) => {
-      try {
-        const options = optionsOf(functions, flags);
-        const { runDev } = await import("../dev/index.ts");
-        await runDev(options);
-      } catch (error) {
-        throw error instanceof OptionError ? new UsageError(error.message) : error;
-      }
+      const options = optionsOf(functions, flags);
+      const { runDev } = await import("../dev/index.ts");
+      await runDev(options);
     });
 }
 

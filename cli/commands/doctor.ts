@@ -1,7 +1,6 @@
 import type { Command } from "commander";
 import { planOf } from "../../shared/manifests/index.ts";
 import {
-  asUsage,
   type DeployFlags,
   diagnose,
   formatFinding,
@@ -36,7 +35,8 @@ export function register(program: Command): void {
 
 async function doctor(args: string[], flags: Flags): Promise<void> {
   const options = optionsOf(flags);
-  asUsage(() => planOf(options));
+  // Wrong usage is reported before any cluster is needed.
+  planOf(options);
   const expected = args.length > 0 ? (await loadFunctions(args)).map(({ fn }) => fn) : [];
   // A named function may share its service with built-in ones.
   const builtIn = (await loadFunctions([])).map(({ fn }) => fn);

@@ -3,7 +3,6 @@ import type { CatnapFunction } from "../../shared/api/index.ts";
 import { manifestsFor, PLACEHOLDER_IMAGE } from "../../shared/manifests/index.ts";
 import {
   applyChanges,
-  asUsage,
   changesFor,
   checkSchemaChanges,
   type DeployFlags,
@@ -38,7 +37,7 @@ export function register(program: Command): void {
   const command = program
     .command("install")
     .description("install or upgrade functions in a cluster")
-    .argument("[FUNCTION...]", "the functions to install (default: all five)");
+    .argument("[FUNCTION...]", "the functions to install (default: all)");
   withDeployOptions(command)
     .option("--reset", "let installed options that are left out go back to their defaults")
     .option("--dry-run", "check everything, and change nothing")
@@ -63,7 +62,7 @@ export function register(program: Command): void {
       }
       const functions = (await loadFunctions(args)).map(({ fn }) => fn);
       // Wrong usage is reported before any cluster is needed.
-      asUsage(() => manifestsFor(functions, optionsOf(flags)));
+      manifestsFor(functions, optionsOf(flags));
       await withTarget(flags, (target) => install(target, functions, flags));
     });
 }

@@ -4,17 +4,11 @@ import { apisOf } from "../../shared/api/index.ts";
 import type { Api } from "../../shared/kube/index.ts";
 import { apisUsedBy, manifestsFor, PLACEHOLDER_IMAGE, planOf } from "../../shared/manifests/index.ts";
 import { knativeCanWatch } from "../../shared/triggers/knative/index.ts";
-import {
-  asUsage,
-  commaList,
-  type DeployFlags,
-  optionsOf,
-  withDeployOptions,
-  withTarget,
-} from "../install/index.ts";
+import { type DeployFlags, optionsOf, withDeployOptions, withTarget } from "../install/index.ts";
 import { loadFunctions } from "../project/index.ts";
 import {
   type ClusterOptions,
+  commaList,
   didYouMean,
   examples,
   outputOption,
@@ -36,7 +30,7 @@ export function register(program: Command): void {
   const command = program
     .command("manifests")
     .description("print the YAML to deploy")
-    .argument("[FUNCTION...]", "the functions to deploy (default: all five)");
+    .argument("[FUNCTION...]", "the functions to deploy (default: all)");
   withDeployOptions(command)
     .option(
       "--api-versions <GROUP/VERSION[/KIND],...>",
@@ -75,12 +69,7 @@ async function printManifests(args: string[], flags: Flags): Promise<void> {
   const serves = flags.discover
     ? await withTarget(flags, (target) => target.servedFor(functions))
     : listedIn(flags.apiVersions ?? [], functions);
-  print(
-    formatObjects(
-      asUsage(() => manifestsFor(functions, { ...optionsOf(flags), serves })),
-      flags.output,
-    ),
-  );
+  print(formatObjects(manifestsFor(functions, { ...optionsOf(flags), serves }), flags.output));
   if (!flags.image) warn(`the image is the placeholder ${PLACEHOLDER_IMAGE}; give yours with --image`);
   // The watcher asks the cluster itself.
   if (!flags.discover && planOf(optionsOf(flags)).source === "knative")

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { type Command, Option } from "commander";
 import { isOfKind, type Kind } from "../../shared/api/index.ts";
 import { describeRef, isObjectName, type ObjectRef, refOf } from "../../shared/kube/index.ts";
-import { kindsOf, loadFunctions } from "../project/index.ts";
+import { kindsOf, loadFunctions, namesKind } from "../project/index.ts";
 import { changeEvent, curlCommand, deliver, pingEvent } from "../send/index.ts";
 import {
   didYouMean,
@@ -105,9 +105,7 @@ function parseTarget(text: string, kinds: Kind[], apiVersion: string | undefined
   const [, typed = "", name = ""] = /^([A-Za-z][A-Za-z0-9]*)\/(.*)$/s.exec(text) ?? [];
   if (!isObjectName(name))
     throw new UsageError(`"${oneLine(text)}" is not KIND/NAME, such as ConfigMap/settings`);
-  const known = kinds.find(({ kind, plural, crd }) =>
-    [kind.toLowerCase(), plural, ...(crd?.shortNames ?? [])].includes(typed.toLowerCase()),
-  );
+  const known = kinds.find((kind) => namesKind(typed, kind));
   if (known) return { apiVersion: apiVersion ?? known.apiVersion, kind: known.kind, name };
   if (apiVersion) return { apiVersion, kind: typed, name };
   const hint = didYouMean(

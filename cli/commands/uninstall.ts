@@ -3,7 +3,6 @@ import type { CatnapFunction } from "../../shared/api/index.ts";
 import { planOf } from "../../shared/manifests/index.ts";
 import { COMPACT_NAME } from "../../shared/triggers/knative/index.ts";
 import {
-  asUsage,
   checkFinalizers,
   checkLeftConversions,
   crdsToDelete,
@@ -43,7 +42,7 @@ export function register(program: Command): void {
   const command = program
     .command("uninstall")
     .description("remove functions from a cluster, keeping CRDs and users' objects")
-    .argument("[FUNCTION...]", "the functions to remove (default: all five)");
+    .argument("[FUNCTION...]", "the functions to remove (default: all)");
   // What is installed is found by its labels. The rest is accepted so that scripts can pass one set of options.
   for (const option of deployOptions()) command.addOption(option.hideHelp(option.long !== "--namespace"));
   command
@@ -59,7 +58,7 @@ export function register(program: Command): void {
       ),
     )
     .action(async (args: string[], flags: Flags) => {
-      const { namespace } = asUsage(() => planOf({ namespace: flags.namespace }));
+      const { namespace } = planOf({ namespace: flags.namespace });
       const functions = (await loadFunctions(args)).map(({ fn }) => fn);
       await withTarget(flags, (target) => uninstall(target, functions, namespace, flags));
     });
@@ -97,7 +96,7 @@ async function uninstall(
 
   tell(`Removing from ${namespace} at ${target.server}`);
   if (!flags.dryRun) {
-    // No hook may stand in the way of a finalizer, nor be called once its function is gone.
+    // Webhook configurations go first: one could refuse the removal of a finalizer, or outlive its function.
     await removeAll(target, objects.filter(isConfiguration));
     await deleteCrds(target, crds, flags.timeout);
   }

@@ -1,6 +1,5 @@
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join, relative } from "node:path";
-import type { CatnapFunction } from "../../shared/api/index.ts";
 import { isOfKind } from "../../shared/api/index.ts";
 import {
   canonicalJson,
@@ -18,8 +17,10 @@ import type { DevFolder } from "./folder.ts";
 
 /** The files in the functions' example folders. Subfolders are for examples that `dev` should not apply. */
 export function exampleFiles(loaded: readonly LoadedFunction[]): string[] {
-  return [...new Set(loaded.flatMap(({ examples }) => examples ?? []))].flatMap((folder) =>
-    listFolder(folder)
+  // Switching branches can remove a folder.
+  const folders = loaded.flatMap(({ examples }) => (examples && existsSync(examples) ? examples : []));
+  return [...new Set(folders)].flatMap((folder) =>
+    readdirSync(folder)
       .filter((name) => /^[^.].*\.(ya?ml|json)$/i.test(name) && !/^kustomization\./.test(name))
       .sort()
       .map((name) => join(folder, name)),
@@ -32,14 +33,9 @@ export async function readExamples(loaded: readonly LoadedFunction[]): Promise<F
     relative("", file).startsWith("..") ? file : relative("", file),
   );
   const found = files.length > 0 ? await readManifests(files) : [];
-  const functions = loaded.map(({ fn }) => fn);
   const rank = ({ object }: FileObject): number =>
-    object.kind === "Namespace" ? 0 : functionOf(object, functions) ? 2 : 1;
+    object.kind === "Namespace" ? 0 : loaded.some(({ fn }) => isOfKind(fn.resource, object)) ? 2 : 1;
   return found.sort((a, b) => rank(a) - rank(b));
-}
-
-function functionOf(object: Manifest, functions: readonly CatnapFunction[]): CatnapFunction | undefined {
-  return functions.find((fn) => isOfKind(fn.resource, object));
 }
 
 /**
@@ -72,14 +68,4 @@ export async function applyExamples(
 
 function hashOf(object: Manifest): string {
   return sha256(canonicalJson(object)).slice(0, 16);
-}
-
-/** A missing folder counts as empty, since switching branches can remove one. */
-function listFolder(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch (error) {
-    if (error instanceof Error && "code" in error && error.code === "ENOENT") return [];
-    throw error;
-  }
 }

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { CatnapFunction } from "../../shared/api/index.ts";
-import { DEFAULT_NAMESPACE } from "../../shared/api/index.ts";
+import { crdNameOf, DEFAULT_NAMESPACE } from "../../shared/api/index.ts";
 import { canonicalJson, identityOf, type Manifest, messageOf, refOf } from "../../shared/kube/index.ts";
 import { crdsToInstall, planOf } from "../../shared/manifests/index.ts";
 import type { Admin, Programs } from "../control-plane/index.ts";
@@ -16,6 +16,7 @@ import {
 import type { StandIn } from "../fakes/index.ts";
 import { type Knative, startKnative, startLocalCluster, vendorStandIns } from "../fakes/index.ts";
 import { installedObjects, moveAlarms, Target } from "../install/index.ts";
+import { kindsOf } from "../project/index.ts";
 import { UserError } from "../terminal/index.ts";
 import type { DevCluster, DevClusterContext } from "./cluster.ts";
 import { refuseHarmfulCrds } from "./crds.ts";
@@ -128,9 +129,7 @@ function crdsOf(functions: readonly CatnapFunction[], examples: readonly Manifes
 }
 
 function standInsFor(functions: readonly CatnapFunction[]): StandIn[] {
-  const used = functions
-    .flatMap((fn) => [fn.resource, ...[...fn.owns, ...fn.inputs].map(({ kind }) => kind)])
-    .map(({ plural, group }) => `${plural}.${group}`);
+  const used = kindsOf(functions).map(crdNameOf);
   return vendorStandIns.filter(
     (standIn) =>
       functions.some(({ name }) => standIn.functions?.includes(name)) ||

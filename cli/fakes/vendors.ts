@@ -9,7 +9,6 @@ import type { StandIn } from "./stand-in.ts";
 
 /** The stand-ins for other vendors' software. Where two ship one CRD, the first one's is used. */
 export const vendorStandIns: readonly StandIn[] = [
-  // One to a line.
   authentik,
   istio,
   netBird,

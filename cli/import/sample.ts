@@ -23,7 +23,7 @@ export function sampleOf({ group, version, kind, scope, schema }: Crd): Record<s
   };
 }
 
-/** The same without `apiVersion`, `kind` and `metadata`. */
+/** The `spec` and the other required top-level fields of a sample. */
 export function sampleContentOf(schema: Schema): Record<string, unknown> {
   const envelope = ["apiVersion", "kind", "metadata", "status"];
   const required = ["spec", ...(schema.required ?? [])].filter((name) => !envelope.includes(name));

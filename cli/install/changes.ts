@@ -70,7 +70,7 @@ export async function changesFor(
   // A host whose workload is gone may have left other objects, as after an install that was cut short.
   const replaced = new Set([...hosts, ...previous, ...functions].map(({ name }) => name));
   const wanted = new Set(desired.map((object) => identityOf(refOf(object))));
-  // The front's pods are watchers too.
+  // The front's pods also do the watcher's work, so its Deployment replaces the watcher's.
   const hasFront = desired.some((object) => isDeployment(object, FRONT_NAME));
   const replacedObjects = installed.filter(
     (object) =>

@@ -6,7 +6,7 @@ import { isGenerated } from "./installed.ts";
 import { Crd } from "./kinds.ts";
 import type { Target } from "./target.ts";
 
-/** By these, cert-manager and OpenShift would go on writing the other operator's CA bundle. */
+/** Annotations that would make cert-manager or OpenShift go on writing the other operator's CA bundle. */
 const INJECTORS = [
   "cert-manager.io/inject-ca-from",
   "cert-manager.io/inject-ca-from-secret",
@@ -21,7 +21,7 @@ export function needsOtherOperator(live: Stored): boolean {
   );
 }
 
-/** Whether our CRD is to take the place of such a one. It must have every version that is in use. */
+/** Whether our CRD replaces a live one that needs another operator. Ours must have every version that is in use. */
 export function takesOver(live: Stored, desired: Manifest): boolean {
   return (
     needsOtherOperator(live) &&
@@ -60,7 +60,7 @@ function replacementOf(desired: Manifest): object {
     metadata: {
       labels: desired.metadata.labels,
       annotations: Object.fromEntries(INJECTORS.map((key) => [key, null])),
-      // Deleting such an owner would delete the CRD, and every object with it.
+      // The other operator may own the CRD. Deleting that owner would delete the CRD, and every object with it.
       ownerReferences: null,
     },
     spec: {

@@ -42,7 +42,7 @@ export function storedVersionsOf({ status }: ParsedCrd): string[] {
   return status?.storedVersions ?? [];
 }
 
-/** Those of them that new writes no longer use. */
+/** The stored versions that new writes no longer use. */
 export function oldStoredVersionsOf(crd: ParsedCrd): string[] {
   const storage = crd.spec.versions.find((version) => version.storage)?.name;
   return storedVersionsOf(crd).filter((name) => name !== storage);

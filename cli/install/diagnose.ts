@@ -115,7 +115,7 @@ async function checkHost(
   const fronted = webhooksOf(host, installed);
   const hasFront = fronted.length > 0 || needsFront(functions);
   const hasWatcher = hasFront || (plan.source === "watcher" && plan.scaler !== "none");
-  // The front's pods are watchers too, so it may stand in for the lone one.
+  // The front's pods also do the watcher's work, so with a front the watcher has no Deployment.
   const frontWatches = hasWatcher && installed.some((object) => isDeployment(object, FRONT_NAME));
   const names = [host.name, ...(hasWatcher ? [WATCHER_NAME] : []), ...(frontWatches ? [FRONT_NAME] : [])];
   const objects = installed.filter((object) => names.includes(hostNameOf(object)));
@@ -208,7 +208,7 @@ function webhooksOf(
 }
 
 function checkReady(object: Stored): Finding {
-  // Only a function's own pods may sleep.
+  // Only a function's Deployment may have no replica.
   if ([WATCHER_NAME, FRONT_NAME].includes(object.metadata.name) && valueAt(object, "spec", "replicas") === 0)
     return problem(`${nameOf(object)} is scaled to zero`, APPLY_AGAIN);
   const why = whyNotReady(object);

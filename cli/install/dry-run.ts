@@ -24,19 +24,19 @@ export interface Trial {
   untried?: string;
 }
 
-/** Writes that lead to a webhook. */
+/** Which objects to write so that the API server calls a webhook. */
 interface Route {
   api: Api;
   crd: ParsedCrd | undefined;
   selector?: LabelSelector;
   /** Whether this refusal shows that the webhook was called. */
-  follows(refusal: ApiError): boolean;
+  provesCall(refusal: ApiError): boolean;
 }
 
 const CALL_FAILED = /failed calling webhook "\S+\.catnap\.dev"|conversion webhook for/;
 const NAME = "catnap-dry-run";
 
-const one = z.tuple([z.string()], z.string());
+const nonEmpty = z.tuple([z.string()], z.string());
 const configurationSchema = z.object({
   webhooks: z.tuple(
     [
@@ -44,7 +44,7 @@ const configurationSchema = z.object({
         name: z.string(),
         objectSelector: z.custom<LabelSelector>().optional(),
         rules: z.tuple(
-          [z.object({ apiGroups: one, apiVersions: one, resources: one, scope: z.string() })],
+          [z.object({ apiGroups: nonEmpty, apiVersions: nonEmpty, resources: nonEmpty, scope: z.string() })],
           z.unknown(),
         ),
       }),
@@ -61,8 +61,8 @@ export async function tryWebhook(target: Target, holder: Stored, plan: Plan): Pr
   if (!route) return { untried: "no client can ask for another version" };
   const { api, crd, selector } = route;
   // A webhook for a built-in kind leaves out the installation's own namespace.
-  const everywhere = plan.namespace === "default" ? "kube-public" : "default";
-  const namespace = api.scope === "Cluster" ? undefined : (plan.watchNamespaces?.[0] ?? everywhere);
+  const anyNamespace = plan.namespace === "default" ? "kube-public" : "default";
+  const namespace = api.scope === "Cluster" ? undefined : (plan.watchNamespaces?.[0] ?? anyNamespace);
   const labels = selector?.matchLabels;
 
   const create = async (): Promise<Trial> => {
@@ -89,7 +89,7 @@ export async function tryWebhook(target: Target, holder: Stored, plan: Plan): Pr
     if (error instanceof UnreachableError) return { failure: error.message };
     if (!(error instanceof ApiError)) throw error;
     if (error.code >= 429 || CALL_FAILED.test(error.message)) return { failure: error.message };
-    return route.follows(error) ? {} : { untried: error.message };
+    return route.provesCall(error) ? {} : { untried: error.message };
   };
   // A made-up object may break a rule of the CRD, and a stored one is then the only way to the webhook.
   const created = await create().catch(judge);
@@ -100,8 +100,8 @@ function conversionRoute(holder: Stored): Route | undefined {
   const crd = crdSchema.parse(holder);
   const version = crd.spec.versions.find(({ served, storage }) => served && !storage);
   // An object is converted before our admission webhooks see it.
-  const follows = ({ message }: ApiError): boolean => /webhook "\S+\.catnap\.dev" denied/.test(message);
-  return version && { api: apiOfVersion(crd, version), crd, follows };
+  const provesCall = ({ message }: ApiError): boolean => /webhook "\S+\.catnap\.dev" denied/.test(message);
+  return version && { api: apiOfVersion(crd, version), crd, provesCall };
 }
 
 async function admissionRoute(target: Target, holder: Stored): Promise<Route> {
@@ -122,7 +122,7 @@ async function admissionRoute(target: Target, holder: Stored): Promise<Route> {
     crd,
     selector: objectSelector,
     // An object is mutated before its schema is checked.
-    follows: ({ code, message }) =>
+    provesCall: ({ code, message }) =>
       message.includes(`webhook "${name}" denied`) ||
       (isOfKind(MutatingWebhookConfiguration, holder) &&
         (code === 422 || message.includes('catnap.dev" denied'))),

@@ -1,10 +1,8 @@
 import type { CatnapFunction } from "../../shared/api/index.ts";
 import { apisOf, crdNameOf } from "../../shared/api/index.ts";
 import { ApiError, keyOf } from "../../shared/kube/index.ts";
-import { type Finding, warning } from "./checks/finding.ts";
+import { type Finding, listOf, warning } from "./checks/finding.ts";
 import type { Target } from "./target.ts";
-
-const MOST_NAMED = 10;
 
 /** Warns of the objects that have a function's finalizer, which nothing removes once the function is gone. */
 export async function checkFinalizers(
@@ -34,10 +32,9 @@ export async function checkFinalizers(
       )
       .map(keyOf);
     if (held.length === 0) continue;
-    const more = held.length > MOST_NAMED ? ` and ${held.length - MOST_NAMED} more` : "";
     findings.push(
       warning(
-        `without ${fn.name}, nothing removes the finalizer ${fn.finalizer} from ${kind.kind} ${held.slice(0, MOST_NAMED).join(", ")}${more}; deleting one, or its namespace, would hang`,
+        `without ${fn.name}, nothing removes the finalizer ${fn.finalizer} from ${kind.kind} ${listOf(held)}; deleting one, or its namespace, would hang`,
         `delete them while ${fn.name} is installed, or give up its clean-up and take the finalizer out with: kubectl edit ${crdNameOf(kind)} NAME -n NAMESPACE`,
       ),
     );

@@ -1,6 +1,6 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
-import { type ManifestOptions, OptionError, type SecretKey } from "../../shared/manifests/index.ts";
-import { UsageError } from "../terminal/index.ts";
+import { type Command, Option } from "commander";
+import type { ManifestOptions, SecretKey } from "../../shared/manifests/index.ts";
+import { commaList, UsageError } from "../terminal/index.ts";
 
 /** What {@link deployOptions} gives. A flag that was left out is undefined, so it differs from a default. */
 export type DeployFlags = Omit<ManifestOptions, "serves" | "settings" | "secretSettings" | "fileSettings"> & {
@@ -72,25 +72,6 @@ export function optionsOf({ set, setSecret, setFile, ...flags }: DeployFlags): M
     secretSettings: assignments("--set-secret", setSecret, secretKeyOf),
     fileSettings: assignments("--set-file", setFile, secretKeyOf),
   };
-}
-
-/** Calls `generate`, and reports an `OptionError` from it as wrong usage. */
-export function asUsage<T>(generate: () => T): T {
-  try {
-    return generate();
-  } catch (error) {
-    throw error instanceof OptionError ? new UsageError(error.message) : error;
-  }
-}
-
-/** Parses `a,b`, adding to what an earlier use of the option gave. */
-export function commaList(text: string, earlier: string[] = []): string[] {
-  const items = text
-    .split(",")
-    .map((item) => item.trim())
-    .filter(Boolean);
-  if (items.length === 0) throw new InvalidArgumentError("It names nothing.");
-  return [...earlier, ...items];
 }
 
 function repeated(text: string, earlier: string[] = []): string[] {

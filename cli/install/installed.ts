@@ -181,13 +181,13 @@ export function subscriptionIn({ metadata }: KubeObject): Subscription | undefin
   return parseJson(metadata.annotations?.[SUBSCRIPTION_ANNOTATION], subscriptionSchema());
 }
 
-/** What the watcher and the front have that no subscription among those that stay needs. Other projects' functions share both. */
+/** The objects of the watcher and the front that no staying subscription needs. All functions of a namespace share them. */
 export function unusedWatcher(installed: readonly Stored[], staying: readonly KubeObject[]): Stored[] {
   const leases = staying.filter(({ metadata }) => metadata.name.endsWith(SUBSCRIPTION_SUFFIX));
   const objectsOf = (...hosts: string[]): Stored[] =>
     installed.filter((object) => hosts.includes(hostNameOf(object)));
   if (leases.length === 0) return objectsOf(WATCHER_NAME, FRONT_NAME);
-  // One that cannot be read may have webhooks.
+  // A subscription that cannot be read may have webhooks.
   const needsFront = leases.map(subscriptionIn).some((each) => !each || each.webhooks);
   const hasLoneWatcher = staying.some((object) => isDeployment(object, WATCHER_NAME));
   return !needsFront && hasLoneWatcher ? objectsOf(FRONT_NAME) : [];

@@ -1,7 +1,7 @@
 import { CONVERSION_ERROR_ANNOTATION, crdNameOf, isOfKind, type Kind } from "../../shared/api/index.ts";
 import { keyOf, type LiveCluster, type Manifest, type Stored, sameJson } from "../../shared/kube/index.ts";
 import { asJson, convert } from "../../shared/webhooks/index.ts";
-import { type Finding, problem, warning } from "./checks/finding.ts";
+import { type Finding, listOf, problem, warning } from "./checks/finding.ts";
 import { MIGRATION_FIX, VERSIONS_MANUAL } from "./checks/versions.ts";
 import {
   apiOfVersion,
@@ -17,11 +17,10 @@ import { Crd } from "./kinds.ts";
 import { keepsEveryField } from "./schema/schema.ts";
 import type { Violation } from "./schema/validate.ts";
 
-const MAX_NAMES = 10;
 const MAX_FIELDS = 20;
 const MANUAL = 'see "Changing a schema" in docs/deploy/upgrading.md';
 
-/** The objects as they are read in one version must fit another. */
+/** One comparison: each object, as it is read in the version `before`, must fit the version `after`. */
 interface Step {
   before: CrdVersion;
   after: CrdVersion;
@@ -98,7 +97,7 @@ function stepsBetween(live: Stored, desired: Manifest, kind: Kind | undefined): 
       const before = served.find(({ name }) => name === after.name) ?? (converts ? undefined : main);
       return before && !sameJson(before.schema, after.schema) ? { before, after } : [];
     });
-  // Objects that were whole in another version are about to be stored in this one.
+  // Objects that are now read in another version must also fit the one that will be stored.
   const sources = !converts && converterOf(live) ? [main, ...served.filter(isStored)] : [main];
   for (const before of new Set(sources)) {
     if (before.name !== storage.name && (kind || !converts))
@@ -159,9 +158,4 @@ async function checkObjects(
           );
     });
   });
-}
-
-function listOf(keys: string[]): string {
-  const more = keys.length - MAX_NAMES;
-  return keys.slice(0, MAX_NAMES).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }

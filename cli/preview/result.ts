@@ -66,7 +66,7 @@ export async function resultOf(
       after: after && secrets.hide(after, before),
     });
   }
-  // Beside an object that a function selects, one that it does not is no mistake. It may be an input.
+  // If a function selects some of the objects, the others may be its inputs, so they get no warning.
   const selecting = new Set(primaries.filter(({ fn, object }) => isSelected(fn, object)).map(({ fn }) => fn));
   for (const lastPass of lastPasses) {
     const name = describeRef(refOf(lastPass.primary.object));

@@ -5,7 +5,7 @@ import { contentOf } from "./content.ts";
 
 /** Neither is base64, so the API server refuses a Secret that is applied with them by mistake. */
 export const HIDDEN = "(hidden)";
-export const HIDDEN_AND_CHANGED = "(hidden, changed)";
+const HIDDEN_AND_CHANGED = "(hidden, changed)";
 
 /** Short values and plain words, such as `5432` or `postgres`, turn up elsewhere by chance. */
 const COMMONPLACE = /^(.{0,7}|[a-z]{0,11})$/s;

@@ -18,7 +18,7 @@ const USER = { username: "catnap:preview", groups: [] };
 
 /** Takes objects from files through conversion, `mutate` and `validate`, as an API server would on a write. */
 export class Webhooks {
-  /** Of hooks, each with its object's place. */
+  /** The hooks' warnings, each with its object's place. */
   readonly warnings = new Set<string>();
   readonly #preview: Preview;
   readonly #hooked = new Map<string, Primary["fn"][]>();

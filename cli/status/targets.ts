@@ -1,6 +1,6 @@
 import type { CatnapFunction } from "../../shared/api/index.ts";
 import { isObjectName } from "../../shared/kube/index.ts";
-import { loadFunctions, modulesOf } from "../project/index.ts";
+import { loadFunctions, modulesOf, namesKind } from "../project/index.ts";
 import { UsageError } from "../terminal/index.ts";
 
 /** A function, and the names of the objects to show. No name means all. */
@@ -46,10 +46,6 @@ async function sourcesOf(type: string, { byKind }: { byKind: boolean }): Promise
   }
   if (!byKind) return [];
   return (await loadFunctions([]))
-    .filter(({ fn: { resource } }) =>
-      [resource.kind.toLowerCase(), resource.plural, ...(resource.crd?.shortNames ?? [])].includes(
-        type.toLowerCase(),
-      ),
-    )
+    .filter(({ fn }) => namesKind(type, fn.resource))
     .map(({ source }) => source);
 }

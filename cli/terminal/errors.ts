@@ -18,6 +18,7 @@ const EXPLAINED = new Set([
   "SettingsError",
   "DeclarationError",
   "KubeconfigError",
+  "OptionError",
   "TimeoutError",
   "UnreachableError",
 ]);
@@ -27,7 +28,7 @@ export function reportError(error: unknown): 0 | 1 | 2 {
   // Commander has already printed its help or its message.
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
   tell(`${paint("red", "error:", process.stderr)} ${describeError(error)}`);
-  return error instanceof UsageError ? 2 : 1;
+  return error instanceof Error && ["UsageError", "OptionError"].includes(error.name) ? 2 : 1;
 }
 
 /** The message of a user's mistake, and the stack trace of anything else. */

@@ -39,6 +39,13 @@ export function parseNamespace(text: string): string {
   return text;
 }
 
+/** Parses `a,b`, adding to what an earlier use of the option gave. */
+export function commaList(text: string, earlier: string[] = []): string[] {
+  const items = text.split(",").flatMap((item) => item.trim() || []);
+  if (items.length === 0) throw new InvalidArgumentError("It names nothing.");
+  return [...earlier, ...items];
+}
+
 /** The section of `--help` that shows examples; give it to `addHelpText("after", …)`. */
 export function examples(...pairs: [purpose: string, command: string][]): string {
   return `\nExamples:\n${pairs.map(([purpose, command]) => `  # ${purpose}\n  ${command}`).join("\n\n")}`;

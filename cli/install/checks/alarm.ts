@@ -33,7 +33,7 @@ export function checkAlarm(
   const text = `${name} last swept ${roughly(age)} ago, and should every ${formatDuration(resync)}`;
   // A single lost tick delays a sweep by one period, so only a longer gap is a problem.
   findings.push(age > 2 * resync + SLACK ? problem(text, silent) : ok(text));
-  // Under the watcher two periods are a day, but it repeats a tick until that is answered.
+  // Under the watcher two periods may be a day. It repeats a tick until that is answered, so one late tick is a fault.
   const overdue = now - (record.ringAt ?? now);
   if (ping.kind === "Lease" && overdue > FIRST_SWEEP)
     findings.push(problem(`${name} should have been woken ${roughly(overdue)} ago`, silent));

@@ -7,6 +7,7 @@ export type Finding =
 
 export const APPLY_AGAIN = `run "catnap install" again, or apply the manifests again`;
 
+const MOST_NAMED = 10;
 const COLOURS = { ok: "green", warning: "yellow", problem: "red" } as const;
 
 export function ok(text: string): Finding {
@@ -28,6 +29,12 @@ export function isProblem({ level }: Finding): boolean {
 /** The findings, or one `ok` with this text if there are none. */
 export function orOk(findings: Finding[], text: string): Finding[] {
   return findings.length > 0 ? findings : [ok(text)];
+}
+
+/** The first few names, and how many more there are. */
+export function listOf(names: readonly string[]): string {
+  const more = names.length - MOST_NAMED;
+  return names.slice(0, MOST_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }
 
 /** Turns a check that fails with 403 into a warning, so that the other checks still run. */

@@ -5,7 +5,7 @@ import { type Violation, validate } from "./validate.ts";
 /** The runtime writes these anew in each pass. Any other status field may be the only record of something. */
 const REWRITTEN = /^status\.(observedGeneration|conditions)($|[.[])/;
 
-/** What a stored object would lose or fail if its schema changed. What it already fails does not count. One that was just converted has no `before`. */
+/** What a stored object would lose or fail if its schema changed. What it already fails does not count. `before` is undefined for an object that was just converted. */
 export function harmTo(object: unknown, before: Schema | undefined, after: Schema): Violation[] {
   const lost: Violation[] = [];
   const next = pruneAndDefault(object, after, before, (path) =>

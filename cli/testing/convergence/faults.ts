@@ -36,7 +36,7 @@ export const WATCHER_FAULTS = {
   asleep: "the watcher's order to sleep, which it gave before the change, ends the pod",
 } as const;
 
-/** It strikes just before a request of the function or, without one, before the user's change. */
+/** A fault of the watcher. It is injected just before the function's request `at` or, without `at`, before the user's change. */
 export interface WatcherFault {
   kind: "watcher";
   how: keyof typeof WATCHER_FAULTS;
@@ -76,12 +76,12 @@ export type Fault =
 export interface Step {
   name: string;
   spec: unknown;
-  /** The function's own objects are left out. */
+  /** Whether the user deletes the function's own objects in this step. */
   deletes?: boolean;
   faults: Fault[];
 }
 
-export const INTERVENTIONS: readonly Fault["kind"][] = ["edit", "copy", "restore", "namespace"];
+const INTERVENTIONS: readonly Fault["kind"][] = ["edit", "copy", "restore", "namespace"];
 export const FAULT_KINDS: readonly Fault["kind"][] = [
   "crash",
   "answer",

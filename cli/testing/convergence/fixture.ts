@@ -27,7 +27,7 @@ export interface Fixture {
   informer: Informer;
   apiServer: Upstream;
   outside?: { setting: string; url: URL; upstream: Upstream };
-  /** Two of the function's ServiceAccount, so that there is one to rotate to. */
+  /** Two tokens of the function's ServiceAccount, so that there is one to rotate to. */
   tokens: [string, string];
   adminHeaders: Credentials["headers"];
   /** For token files. */

@@ -33,7 +33,7 @@ export function planRuns(
     groupsFor(...given).map((groups) => groups.filter((group) => group.some(isWanted))),
   );
   const ofWatcher = only.includes("watcher") ? planFailures(fixture, steps, baselines, watcherGroupsFor) : [];
-  // The lost events in a run with an intervention only serve that.
+  // A run with an intervention may also lose events, but it is chosen by its intervention alone.
   const interventions = planInterventions(fixture, steps, baselines).filter((run) =>
     run.some(({ faults }) => faults.filter(isIntervention).some(isWanted)),
   );
@@ -156,7 +156,7 @@ function groupsFor(fixture: Fixture, { calls, hasObjects }: Baseline, isLast: bo
 
   const kinds: Group[][] = [
     alone(crashes(false)),
-    // What is left after one write is what is there before the next.
+    // A crash after one write leaves the same state as a crash before the next, so half of them are enough.
     isLast ? [] : alone(crashes(true).filter((_, index, all) => index % 2 === 0 || index === all.length - 1)),
     partition(writes, MOST_DROP_GROUPS).map((points) => answer("drop", points)),
     // Without its finalizer, nothing could undo what an object has in an outside system.
@@ -216,17 +216,17 @@ function watcherGroupsFor(fixture: Fixture, { calls }: Baseline, _isLast: boolea
       [fault("killed"), fault("killed", ownList)],
       [fault("killed"), { kind: "answer", how: "500", at: ownList }],
       [fault("killed"), crash("after", ownList)],
-      // Their node is lost.
+      // The watcher and the function die together, as when their node is lost.
       ...atOneWrite((at) => [fault("killed", at), crash("after", at)]),
     ],
-    // The second is what both see when the API server restarts.
+    // An expired watch together with a dropped write is what a restart of the API server causes.
     [[fault("expired")], ...atOneWrite((at) => [fault("expired", at), { kind: "answer", how: "drop", at }])],
     beforeAndWithin("cut"),
     beforeAndWithin("silent"),
     beforeAndWithin("forbidden"),
     beforeAndWithin("frozen"),
     [[fault("overlap")]],
-    // The second is a crash loop.
+    // A pod that is absent and then crashes three times is a crash loop.
     [
       [fault("absent")],
       ...atOneWrite((at) => [

@@ -15,7 +15,7 @@ import {
 } from "./proxy.ts";
 import { isAlarm, isList, type ScopedApi } from "./scoped-api.ts";
 
-/** In the label of a request, so that a fault planned under one source finds its place under the other. */
+/** Stands for the PingSource or the Lease in a request's label, so that a planned fault matches under either source. */
 export const ALARM = "the alarm";
 
 export interface ProcessOptions {
@@ -64,7 +64,7 @@ export class Process {
     return this.#dead ? undefined : reply;
   }
 
-  /** Resolves once the requests that have left it are carried out. */
+  /** Resolves once every request that it has sent is answered. */
   async drained(): Promise<void> {
     await Promise.allSettled(this.#forwarded);
   }

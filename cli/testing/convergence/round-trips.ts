@@ -5,7 +5,10 @@ const ROUND_TRIPS = 15;
 
 const underWay = new WeakMap<Admin, Promise<unknown>>();
 
-/** On a loaded machine all is slower, so a quiet time also lasts for some requests. Those who wait together share them. */
+/**
+ * Waits for several requests to the API server in a row, which takes longer on a loaded machine, as controllers
+ * do. Concurrent callers share the requests.
+ */
 export async function afterRoundTrips(admin: Admin): Promise<void> {
   for (let count = 0; count < ROUND_TRIPS; count++) {
     const request =

@@ -28,7 +28,7 @@ export type Goal = (state: State) => string[];
 const MOST_ROUNDS = 100;
 /** Real milliseconds without a change, after which no controller is expected to make one. */
 const QUIET = { unknownEnd: 300, wrongEnd: 1_500, busy: 30_000 };
-/** A call gets a third of this, so a hung one ends after a second. */
+/** A `CATNAP_TIMEOUT`. One API call gets a third of it, so a hung call ends after a second. */
 const SHORT_TIMEOUT = "3s";
 
 /** One namespace, in which a user makes steps and the function follows them. */
@@ -111,7 +111,7 @@ export class Run {
     this.#env = env;
   }
 
-  /** Makes changes of which the function hears nothing while they last, and from Knative never. */
+  /** Makes changes while the function is stopped. The watcher's events come afterwards, and Knative's are lost. */
   async unnoticed(change: () => Promise<unknown>): Promise<void> {
     await this.sleep();
     const { onChange } = this.cache;
@@ -281,7 +281,7 @@ export class Run {
     await this.#replaceProcesses(() => true, 0);
   }
 
-  /** One change at a time, since events and the scaler come side by side. */
+  /** Calls are queued, since an event and the scaler may both start or stop a process at once. */
   #replaceProcesses(ends: (process: Process) => boolean, count: number): Promise<Process[]> {
     this.#processes = this.#processes
       .catch(() => [])

@@ -75,7 +75,7 @@ export class ScopedApi {
   }
 }
 
-/** Whether a request is for the function's PingSource or Lease. It writes to where the one that it read is. */
+/** Whether a request is for the function's PingSource or Lease, in the installation's namespace or the run's. */
 export function isAlarm({ path }: Request, { name }: CatnapFunction, run: string): boolean {
   return new RegExp(`/namespaces/(${DEFAULT_NAMESPACE}|${run})/(pingsources|leases)/${name}(\\?|$)`).test(
     path,

@@ -5,6 +5,7 @@ import { project, startDev } from "./dev-process.ts";
 test.each([
   [["--port=http"], "Use 0 to 65535"],
   [["--idle=soon"], "Use a duration such as 10s"],
+  [["--watch-namespaces=Team", "--watch-namespaces=b"], '"Team" is not the name of a namespace'],
   [["--resync=7m"], "use 6m or 10m"],
   [["--kubeconfig="], "--kubeconfig is empty"],
   [["--kubeconfig=none", "--context="], "--context is empty"],

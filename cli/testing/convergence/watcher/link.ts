@@ -7,7 +7,7 @@ import type { Fixture } from "../fixture.ts";
 import { runOf } from "../namespaces.ts";
 import { jsonReply, type Request, refusal, requestOf, respond } from "../proxy.ts";
 
-/** Milliseconds: how long the watcher bears a silent watch, and how often a sound one gets a bookmark. */
+/** Milliseconds: how long the watcher waits before it restarts a silent watch, and how often a healthy one gets a bookmark. */
 export const SILENCE = 2_000;
 const BOOKMARK_EVERY = 500;
 
@@ -76,12 +76,12 @@ export class Link {
     if (this.#outage?.met) this.#outage = undefined;
   }
 
-  /** No watch that is open now can go on from where it is, once it has ended. */
+  /** As after a compaction in etcd, each watch that is open now gets a 410 when it next resumes. */
   compact(): void {
     for (const { key } of this.#watches) this.#expired.add(key);
   }
 
-  /** The watches stay open, and send no more byte. */
+  /** The watches stay open, and send nothing more. */
   silence(): void {
     for (const watch of this.#watches) watch.silent = true;
   }

@@ -59,7 +59,7 @@ export class WatcherProcess {
     for (const expire of this.#deadlines.splice(0)) expire();
   }
 
-  /** Nothing leaves it from this call on, so it does not resign either. */
+  /** Cuts its connections first, so that it cannot give up its leadership as it stops. */
   async kill(): Promise<void> {
     this.link.fail("cut");
     this.#service.cut();

@@ -24,7 +24,7 @@ interface Arrival {
 
 /** Milliseconds that the watcher may go without an event for the function while it has work left. */
 const LONGEST_WAIT = 90_000;
-/** A round takes the events that it causes too, as a pod would, but not without end. */
+/** The most events that a round delivers among those that arrive while it runs. */
 const MOST_LATE_ARRIVALS = 20;
 /** Seconds, where the function is to sleep and where it is not. */
 const IDLE = { short: 0.05, long: 3600 };
@@ -36,7 +36,7 @@ export class WatcherSource implements Source {
   needsSweep = false;
   readonly #run: SourceRun;
   readonly #installation: WatcherInstallation;
-  /** The last is the elected one. One before it only believes so. */
+  /** The last is the leader. An earlier one has been replaced, and does not know it yet. */
   #watchers: WatcherProcess[] = [];
   #identities = 0;
   readonly #kills: Promise<void>[] = [];
@@ -190,7 +190,7 @@ export class WatcherSource implements Source {
   }
 
   #hasAllWatches(): boolean {
-    // One more follows the Leases.
+    // The watcher has one watch on Leases besides the function's.
     return (this.#watchers.at(-1)?.link.watches ?? 0) > this.#installation.served;
   }
 
