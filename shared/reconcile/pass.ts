@@ -51,7 +51,7 @@ export function passFor(
     async effect(description, change) {
       await beforeWrite();
       const describe = (): string => reader.redactor.text(description);
-      const run = async () => cluster.effect(description, change);
+      const run = async () => cluster.effect(describe(), change);
       const result = await (context.tracer?.effect(describe, run) ?? run());
       changes.effects.push(describe());
       return result;

@@ -57,3 +57,14 @@ test("it opens no connection, even for a reconciler that tries, and makes no out
   expect(stderr).toMatch(/Thing fetch\/one has failed .*fetch failed: render is offline.*index\.ts:14:/);
   expect(stderr).toMatch(/Thing http\/one has failed .*render is offline/);
 });
+
+test("an effect's description hides what the pass has concealed, however short", async () => {
+  const fn = thingFunction(`owns: [ConfigMap], async reconcile(_, { conceal, effect }) {
+    conceal("hunter");
+    await effect("set the password to hunter", async () => {});
+    return ready();
+  }`);
+  const { stderr } = await catnap(["render", fn, "-f", "-"], { input: JSON.stringify(thing()) });
+
+  expect(stderr).toContain("would set the password to [redacted]");
+});
