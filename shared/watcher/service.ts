@@ -36,6 +36,8 @@ export function postToService(context: WatcherContext, subscription: Subscriptio
       ...given.headers,
       ...(tokenFor && { authorization: `Bearer ${await tokenFor()}` }),
     };
+    // The signal may have fired while the token was on its way.
+    signal.throwIfAborted();
     const address = via ? { host: via.hostname, port: via.port } : { host, port };
     const outgoing = request({ ...address, agent, method: "POST", path, headers });
     const giveUp = (): void => void outgoing.destroy(new Error("it did not answer in time"));
