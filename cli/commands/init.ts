@@ -43,6 +43,10 @@ export function register(program: Command): void {
 }
 
 async function init(dir: string, options: Options, command: Command): Promise<void> {
+  if (options.from === "") throw new UsageError("--from is empty");
+  if (!options.from && (options.apiVersion || options.kubeconfig || options.context)) {
+    throw new UsageError("--api-version, --kubeconfig and --context have an effect only with --from");
+  }
   const chosenKind = command.getOptionValueSource("kind") === "cli" ? options.kind : undefined;
   const { kind, group, plural, sources }: Omit<Project, "tarball"> = options.from
     ? await portOf(options.from, chosenKind, options)

@@ -6,6 +6,7 @@ import {
   groupOf,
   type Manifest,
   matchesQuery,
+  matchesSelector,
   mergePatch,
   type ObjectRef,
   refOf,
@@ -41,12 +42,14 @@ export class MemoryCluster implements Cluster {
     return object && inVersion(api, object);
   }
 
-  async list(api: Api, { namespace, labels = {} }: ListQuery): Promise<Stored[]> {
+  async list(api: Api, { namespace, labels = {}, selector = {} }: ListQuery): Promise<Stored[]> {
     return this.store
       .all()
       .filter(({ apiVersion, kind }) => kind === api.kind && groupOf(apiVersion) === groupOf(api.apiVersion))
       .filter(({ metadata }) => !namespace || api.scope === "Cluster" || metadata.namespace === namespace)
-      .filter(({ metadata }) => matchesQuery(labels, metadata.labels))
+      .filter(
+        ({ metadata }) => matchesQuery(labels, metadata.labels) && matchesSelector(selector, metadata.labels),
+      )
       .map((object) => inVersion(api, object));
   }
 

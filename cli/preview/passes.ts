@@ -1,4 +1,4 @@
-import type { CatnapFunction } from "../../shared/api/index.ts";
+import type { CatnapFunction, Pass } from "../../shared/api/index.ts";
 import { type Environment, readConfig, readSettings } from "../../shared/api/index.ts";
 import type { Cluster } from "../../shared/kube/index.ts";
 import { describeRef, refOf, valueAt } from "../../shared/kube/index.ts";
@@ -58,16 +58,22 @@ export function contextOf(
 ): Omit<Context, "signal"> {
   const settings = readSettings(fn, env);
   for (const secret of settings.secrets) secrets.add(secret);
-  const reconcile: CatnapFunction["reconcile"] = (object, pass) =>
-    fn.reconcile(object, {
-      ...pass,
-      conceal(secret) {
-        secrets.add(secret);
-        pass.conceal(secret);
-      },
-    });
+  const recording = (pass: Pass): Pass => ({
+    ...pass,
+    conceal(secret) {
+      secrets.add(secret);
+      pass.conceal(secret);
+    },
+  });
+  const { finalize, onFailure } = fn;
   return {
-    fn: { ...fn, reconcile },
+    fn: {
+      ...fn,
+      reconcile: (object, pass) => fn.reconcile(object, recording(pass)),
+      finalize: finalize && ((object, pass) => finalize.call(fn, object, recording(pass))),
+      onFailure:
+        onFailure && ((failure, object, pass) => onFailure.call(fn, failure, object, recording(pass))),
+    },
     settings,
     config: readConfig(env),
     cluster: clusterFor(fn),

@@ -2,6 +2,7 @@ import * as z from "zod";
 import type { CatnapFunction } from "../../../shared/api/index.ts";
 import { Secret } from "../../../shared/api/index.ts";
 import { PLACEHOLDER_IMAGE } from "../../../shared/manifests/index.ts";
+import { Redactor } from "../../../shared/reconcile/index.ts";
 import type { DeployedHost } from "../installed.ts";
 import type { Target } from "../target.ts";
 import { type Finding, orOk, problem } from "./finding.ts";
@@ -62,12 +63,13 @@ export async function checkSettings(
 
 function refusals(fn: CatnapFunction, env: Record<string, string | undefined>): Finding[] {
   const given = Object.fromEntries(Object.entries(env).filter(([, value]) => value));
+  // A function's own message may quote any setting's value, which may be from a Secret.
+  const redactor = new Redactor(Object.values(given).flatMap((value) => value ?? []));
   return (fn.settings?.safeParse(given).error?.issues ?? []).map(({ path: [name], message }) => {
     const value = given[String(name)];
-    // A function's own message may quote the value, which may be from a Secret.
     const why = value ? `: ${message.replaceAll(value, "[value]")}` : name ? " is not set" : `: ${message}`;
     return problem(
-      `${fn.name} would not start: ${String(name ?? "its settings")}${why}`,
+      `${fn.name} would not start: ${String(name ?? "its settings")}${redactor.text(why)}`,
       `give it with --set or --set-secret, or in the Secret ${fn.name}-settings`,
     );
   });

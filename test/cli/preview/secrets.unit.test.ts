@@ -2,7 +2,10 @@ import { inspect } from "node:util";
 import { defineFunction, defineResource, ready, Secret, z } from "catnap";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { MemoryCluster } from "../../../cli/preview/memory-cluster.ts";
+import { ObjectStore } from "../../../cli/preview/object-store.ts";
 import { render } from "../../../cli/preview/render.ts";
+import { resultOf } from "../../../cli/preview/result.ts";
 import { Secrets } from "../../../cli/preview/secrets.ts";
 import { parseManifests } from "../../../cli/yaml/read.ts";
 
@@ -144,3 +147,40 @@ test("a binary value stays hidden when a function copies it to another kind", ()
   const copy = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "c" }, binaryData: data };
   expect(secrets.hide(copy).binaryData).toEqual({ keystore: "(hidden)" });
 });
+
+test.each(["finalize", "onFailure"])(
+  "what %s conceals is hidden in a change outside the cluster",
+  async (handler) => {
+    const fn = defineFunction({
+      name: "copier",
+      resource: copier.resource,
+      reconcile: () => Promise.reject(new Error("down")),
+      async [handler](...args) {
+        const { conceal, effect } = args.at(-1);
+        conceal("tok-4f9a81c2");
+        await effect("revoke tok-4f9a81c2", async () => {});
+        return ready();
+      },
+    });
+    const deleting = handler === "finalize" && {
+      deletionTimestamp: "2030-01-01T00:00:00Z",
+      finalizers: [fn.finalizer],
+    };
+    const store = new ObjectStore();
+    const object = store.put({
+      apiVersion: "example.com/v1",
+      kind: "Copy",
+      metadata: { name: "a", namespace: "default", ...deleting },
+      spec: {},
+    });
+    const clusterFor = () => new MemoryCluster(store, fn.fieldManager);
+    const { effects } = await resultOf([{ fn, kind: fn.resource, object, placeOf: () => "" }], {
+      store,
+      secrets: new Secrets(),
+      env: {},
+      now: 0,
+      clusterFor,
+    });
+    expect(effects).toEqual(["Copy default/a would revoke (hidden)"]);
+  },
+);

@@ -85,6 +85,17 @@ test("init writes nothing where it would overwrite something", async () => {
   expect(readFileSync(join(cwd, "README.md"), "utf8")).toBe("mine");
 });
 
+test.each([
+  ["--from=", "--from is empty"],
+  ["--api-version=v2", "only with --from"],
+])("init %s is refused, and does not make the sample project", async (flag, message) => {
+  const cwd = folderWith({});
+  const { status, stderr } = await catnap(["init", ".", flag], { cwd });
+
+  expect([status, stderr]).toEqual([2, expect.stringContaining(message)]);
+  expect(readdirSync(cwd)).toEqual([]);
+});
+
 test("init names everything after the kind, and refuses one that could not work", () => {
   const filesFor = (kind, group = "ops.acme.io") =>
     projectFiles({ kind, group, tarball: "vendor/catnap.tgz" });
