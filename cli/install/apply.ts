@@ -52,8 +52,8 @@ export async function applyChanges(target: Target, changes: Changes, options: Ap
       `${otherwise}; "${doctor}" says more`,
     );
 
-  // What makes the API server call a webhook waits until the pods are ready. So do the sources, whose
-  // watches may need a conversion.
+  // Objects that make the API server call a webhook are applied once the pods are ready. So are the sources,
+  // whose watches may need a conversion.
   const callers = apply.filter(
     ({ object, live }) => isConfiguration(object) || awaitsConverter(object, live),
   );

@@ -67,9 +67,11 @@ function refusals(fn: CatnapFunction, env: Record<string, string | undefined>): 
   const redactor = new Redactor(Object.values(given).flatMap((value) => value ?? []));
   return (fn.settings?.safeParse(given).error?.issues ?? []).map(({ path: [name], message }) => {
     const value = given[String(name)];
-    const why = value ? `: ${message.replaceAll(value, "[value]")}` : name ? " is not set" : `: ${message}`;
+    const text = redactor.text(message);
+    // The redactor leaves short values alone.
+    const why = value ? `: ${text.replaceAll(value, "[redacted]")}` : name ? " is not set" : `: ${text}`;
     return problem(
-      `${fn.name} would not start: ${String(name ?? "its settings")}${redactor.text(why)}`,
+      `${fn.name} would not start: ${String(name ?? "its settings")}${why}`,
       `give it with --set or --set-secret, or in the Secret ${fn.name}-settings`,
     );
   });

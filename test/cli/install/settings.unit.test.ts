@@ -13,7 +13,7 @@ test.each([[[]], [["USER"]]])("a refusal at the path %j quotes no other setting'
     );
   const fn = greeter({ settings });
   const [host] = hostsAmong(manifestsFor([fn], { image: "example.com/greeter:1" }));
-  const target = { get: async () => ({ data: { USER: btoa("ada"), TOKEN: btoa("tok-4f9a81c2") } }) };
+  const target = { get: async () => ({ data: { USER: btoa("tok"), TOKEN: btoa("tok-4f9a81c2") } }) };
 
   const [{ text }] = await checkSettings(target, host, [fn]);
   expect(text).toMatch(/would not start: [\w ]+: \[redacted\] is not theirs$/);
