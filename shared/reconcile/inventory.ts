@@ -6,6 +6,7 @@ import {
   type Live,
   type ObjectKey,
   type ObjectRef,
+  parseJson,
   parseKey,
   valueAt,
 } from "../kube/index.ts";
@@ -54,13 +55,8 @@ export function inventoryKey(fn: CatnapFunction, { metadata }: Live): string {
 export function readInventory(fn: CatnapFunction, object: Live): Inventory | undefined {
   const { metadata } = object;
   const text = metadata.annotations?.[inventoryKey(fn, object)];
-  if (!text) return undefined;
-  try {
-    const { version: _, uid, children, ...rest } = annotationSchema.parse(JSON.parse(text));
-    return uid === metadata.uid ? { ...rest, children: new Set(children) } : undefined;
-  } catch {
-    return undefined;
-  }
+  const stored = text ? parseJson(text, annotationSchema) : undefined;
+  return stored?.uid === metadata.uid ? { ...stored, children: new Set(stored.children) } : undefined;
 }
 
 export function encodeInventory({ metadata: { uid } }: Live, inventory: Inventory): string {
@@ -77,22 +73,22 @@ export function encodeInventory({ metadata: { uid } }: Live, inventory: Inventor
 
 /** The inverse of {@link identityOf}, which leaves out the version. */
 export function parseIdentity(identity: string): { group: string; kind: string; key: ObjectKey } {
-  const [, kind = "", group = "", key = ""] = /^(\w+)(?:\.([a-z0-9.-]+))? (.*)$/.exec(identity) ?? [];
+  const [, kind = "", group = "", key = ""] = /^([\w-]+)(?:\.([a-z0-9.-]+))? (.*)$/.exec(identity) ?? [];
   return { group, kind, key: parseKey(key) };
 }
 
 /** The children in an object's inventory that the function's declaration covers. */
 export function childrenOf(fn: CatnapFunction, object: Live): ObjectRef[] {
   return [...(readInventory(fn, object)?.children ?? [])].flatMap((identity) => {
-    const { key } = parseIdentity(identity);
-    return fn.owns.flatMap(({ kind, where }) => {
-      const ref = { apiVersion: kind.apiVersion, kind: kind.kind, ...key };
-      const possible =
-        kind.scope === "Cluster"
-          ? !key.namespace
-          : key.namespace && (where === "anywhere" || key.namespace === object.metadata.namespace);
-      return possible && isAddressable(key) && identityOf(ref) === identity ? [ref] : [];
-    });
+    const { group, kind, key } = parseIdentity(identity);
+    const entry = fn.owns.find((owned) => owned.kind.kind === kind && owned.kind.group === group);
+    if (!entry || !isAddressable(key)) return [];
+    const ref = { apiVersion: entry.kind.apiVersion, kind, ...key };
+    const possible =
+      entry.kind.scope === "Cluster"
+        ? !key.namespace
+        : key.namespace && (entry.where === "anywhere" || key.namespace === object.metadata.namespace);
+    return possible && identityOf(ref) === identity ? [ref] : [];
   });
 }
 

@@ -44,12 +44,12 @@ export class AnnotationStore implements RequeueStore {
   async update(edit: (record: AlarmRecord) => AlarmRecord): Promise<AlarmRecord | undefined> {
     for (let attempt = 1; ; attempt++) {
       try {
+        let change = this.#changeOf(this.#last, edit);
         // Only a fresh read can prove that there is nothing to write.
-        const holder = this.#last && this.#changeOf(this.#last, edit).patch ? this.#last : await this.#get();
-        if (!holder) return undefined;
-        const { record, patch } = this.#changeOf(holder, edit);
-        if (patch) this.#last = await this.#cluster.patch(this.#kind.api, holder, patch);
-        return record;
+        if (!change?.patch) change = this.#changeOf(await this.#get(), edit);
+        if (change?.patch)
+          this.#last = await this.#cluster.patch(this.#kind.api, change.holder, change.patch);
+        return change?.record;
       } catch (error) {
         this.#last = undefined;
         const isOutdated = error instanceof ApiError && [404, 409].includes(error.code);
@@ -61,23 +61,24 @@ export class AnnotationStore implements RequeueStore {
 
   /** The edited record, and the patch that stores it if one is needed. */
   #changeOf(
-    holder: Stored,
+    holder: Stored | undefined,
     edit: (record: AlarmRecord) => AlarmRecord,
-  ): { record: AlarmRecord; patch?: Record<string, unknown> } {
+  ): { holder: Stored; record: AlarmRecord; patch?: Record<string, unknown> } | undefined {
+    if (!holder) return undefined;
     const before = this.#recordOf(holder);
     const edited = edit(before);
-    if (sameJson(edited, before)) return { record: before };
+    if (sameJson(edited, before)) return { holder, record: before };
     const clock = this.#clock();
     const record = withNextTick(edited, clock, this.#kind.lead);
     const spec = this.#kind.specFor?.(record.ringAt, clock);
     const isSet = Object.entries(spec ?? {}).every(([field, value]) => valueAt(holder.spec, field) === value);
-    if (isSet && sameJson(record, before)) return { record };
+    if (isSet && sameJson(record, before)) return { holder, record };
     const annotations = {
       [ALARM_ANNOTATION]: JSON.stringify(record),
       [LAST_SWEEP_ANNOTATION]:
         record.lastSweep === undefined ? undefined : timestamp(record.lastSweep * 1000),
     };
-    return { record, patch: { metadata: { annotations }, spec } };
+    return { holder, record, patch: { metadata: { annotations }, spec } };
   }
 
   async #get(): Promise<Stored | undefined> {
