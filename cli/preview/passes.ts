@@ -3,12 +3,12 @@ import { type Environment, readConfig, readSettings } from "../../shared/api/ind
 import type { Cluster } from "../../shared/kube/index.ts";
 import { describeRef, refOf, valueAt } from "../../shared/kube/index.ts";
 import type { Context, ObjectReport } from "../../shared/reconcile/index.ts";
-import { reconcile as runPass, silentLog } from "../../shared/reconcile/index.ts";
+import { REDACTED, reconcile as runPass, silentLog } from "../../shared/reconcile/index.ts";
 import { UserError } from "../terminal/index.ts";
 import type { Primary } from "./inputs.ts";
 import { OutsideEffect } from "./memory-cluster.ts";
 import type { ObjectStore } from "./object-store.ts";
-import type { Secrets } from "./secrets.ts";
+import { HIDDEN, type Secrets } from "./secrets.ts";
 
 /** How the last pass over a primary ended: with a report, or at a change outside the cluster. */
 export type LastPass = { primary: Primary } & (
@@ -100,7 +100,8 @@ async function reconcileOnce(primary: Primary, preview: Preview): Promise<LastPa
     const { report } = await runPass({ ...context, log, signal }, { name, namespace });
     return { primary, report, thrownAt };
   } catch (error) {
-    if (error instanceof OutsideEffect) return { primary, effect: error.message };
+    if (error instanceof OutsideEffect)
+      return { primary, effect: error.message.replaceAll(REDACTED, HIDDEN) };
     throw error;
   }
 }

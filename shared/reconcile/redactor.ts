@@ -2,6 +2,7 @@ import type { Log } from "../api/index.ts";
 import type { Manifest } from "../kube/index.ts";
 import { isRecord, messageOf } from "../kube/index.ts";
 
+export const REDACTED = "[redacted]";
 /** Hiding a value such as `1` or `true` would mangle every message, and would itself give it away. */
 const SHORTEST = 5;
 const DEEPEST = 8;
@@ -35,7 +36,7 @@ export class Redactor {
   text(text: string): string {
     return [...this.#secrets]
       .sort((a, b) => b.length - a.length)
-      .reduce((clean, secret) => clean.replaceAll(secret, "[redacted]"), text);
+      .reduce((clean, secret) => clean.replaceAll(secret, REDACTED), text);
   }
 
   log(log: Log): Log {

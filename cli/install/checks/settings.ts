@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { CatnapFunction } from "../../../shared/api/index.ts";
 import { Secret } from "../../../shared/api/index.ts";
 import { PLACEHOLDER_IMAGE } from "../../../shared/manifests/index.ts";
-import { Redactor } from "../../../shared/reconcile/index.ts";
+import { REDACTED, Redactor } from "../../../shared/reconcile/index.ts";
 import type { DeployedHost } from "../installed.ts";
 import type { Target } from "../target.ts";
 import { type Finding, orOk, problem } from "./finding.ts";
@@ -69,7 +69,7 @@ function refusals(fn: CatnapFunction, env: Record<string, string | undefined>): 
     const value = given[String(name)];
     const text = redactor.text(message);
     // The redactor leaves short values alone.
-    const why = value ? `: ${text.replaceAll(value, "[redacted]")}` : name ? " is not set" : `: ${text}`;
+    const why = value ? `: ${text.replaceAll(value, REDACTED)}` : name ? " is not set" : `: ${text}`;
     return problem(
       `${fn.name} would not start: ${String(name ?? "its settings")}${why}`,
       `give it with --set or --set-secret, or in the Secret ${fn.name}-settings`,

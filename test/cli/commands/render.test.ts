@@ -66,5 +66,5 @@ test("an effect's description hides what the pass has concealed, however short",
   }`);
   const { stderr } = await catnap(["render", fn, "-f", "-"], { input: JSON.stringify(thing()) });
 
-  expect(stderr).toContain("would set the password to [redacted]");
+  expect(stderr).toContain("would set the password to (hidden)");
 });
