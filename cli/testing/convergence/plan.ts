@@ -234,6 +234,8 @@ function watcherGroupsFor(fixture: Fixture, { calls }: Baseline, _isLast: boolea
         ...[0, 1, 2].map((more) => crash("before", { ...at, nth: at.nth + more })),
       ]),
     ],
+    // No sweep follows these faults, so only a tick of the alarm can bring the retry.
+    writes.slice(0, 1).map((at): Group => [fault("absent"), { kind: "answer", how: "500", at }]),
     atOneWrite((at) => [fault("asleep", at)]),
     atOneWrite((at) => [fault("scaled", at)]),
   ];

@@ -26,7 +26,7 @@ describe.concurrent("behind the watcher", () => {
     checkConvergence(cluster, pageFunction(name), pageScenario, { only: ["watcher"], runs });
 
   test("a sound function converges under every kind of fault", async ({ expect }) => {
-    const [runs, least] = process.env.SOAK ? [undefined, 50] : [11, 25];
+    const [runs, least] = process.env.SOAK ? [undefined, 50] : [12, 25];
     expect((await check("page", runs)).watcherFaults).toBeGreaterThan(least);
   });
 
