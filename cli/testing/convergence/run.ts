@@ -310,11 +310,7 @@ export class Run {
       rotateToken: () => this.#api.rotateToken(),
       recreate: async (forced) => {
         // Only a sweep finds what the removed finalizer would have deleted.
-        const held = this.cache
-          .all(this.fixture.fn.resource)
-          .some(({ metadata }) => metadata.finalizers?.length);
-        await this.user.recreate(forced);
-        if (forced && held) this.source.needsSweep = true;
+        if (await this.user.recreate(forced)) this.source.needsSweep = true;
       },
       strike: (fault) => this.source.strike?.(fault),
     });

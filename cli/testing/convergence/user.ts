@@ -9,6 +9,7 @@ import {
   refOf,
   sameJson,
   storedSchema,
+  valueAt,
 } from "../../../shared/kube/index.ts";
 import { ignoreMissing } from "../../control-plane/index.ts";
 import type { Step } from "./faults.ts";
@@ -66,14 +67,21 @@ export class User {
     return touched;
   }
 
-  /** Deletes one of the function's objects and applies it again. If a finalizer holds it, `reapply` finishes that later. */
-  async recreate(forced: boolean): Promise<void> {
+  /**
+   * Deletes one of the function's objects and applies it again. If a finalizer holds it, `reapply` finishes
+   * that later, unless the deletion is `forced`. True if that removed a finalizer.
+   */
+  async recreate(forced: boolean): Promise<boolean> {
     const own = [...this.#applied.values()].find(({ object }) => isOfKind(this.#fixture.fn.resource, object));
     const object = (this.#applied.get(this.#edited ?? "") ?? own)?.object;
-    if (!object) return;
-    if (isOfKind(Namespace, object)) return this.#apply(object, await this.#unlabel(object));
-    await this.#delete(object, { forced });
+    if (!object) return false;
+    if (isOfKind(Namespace, object)) {
+      await this.#apply(object, await this.#unlabel(object));
+      return false;
+    }
+    const held = await this.#delete(object, { forced });
     await this.#apply(object);
+    return forced && held;
   }
 
   /** Creates again what was being deleted when it was applied, and is gone now. True if there was any. */
@@ -137,7 +145,8 @@ export class User {
     return bare;
   }
 
-  async #delete(object: KubeObject, { forced = false } = {}): Promise<void> {
+  /** True if a finalizer held it. Only the answer can tell, since a pass may have added one a moment ago. */
+  async #delete(object: KubeObject, { forced = false } = {}): Promise<boolean> {
     const { cluster } = this.#fixture;
     const path = pathOf(await cluster.apiOf(object), object.metadata);
     const query = { propagationPolicy: "Background" };
@@ -147,5 +156,6 @@ export class User {
       this.#cache.expect(
         await cluster.patch(object, { metadata: { finalizers: null } }).catch(ignoreMissing),
       );
+    return valueAt(answer, "metadata", "finalizers") !== undefined;
   }
 }
