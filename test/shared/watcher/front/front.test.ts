@@ -329,7 +329,11 @@ test("the API server repeats a call that crosses a replica's last words on a con
   const port = await listenOnLoopback(server.unref());
   for (const front of fronts) await front.stop();
   const leave = cluster.frontService.add({ namespace: OWN, port: () => port });
-  expect((await cluster.apply(db("Ann"))).spec.owner).toBe("ann");
+  // The API server may still hold a connection to a stopped replica. A call on that never reaches this server.
+  const isOnOldConnection = (error) => !replaced && error.message.endsWith(": EOF");
+  const write = () =>
+    cluster.apply(db("Ann")).catch((error) => (isOnOldConnection(error) ? write() : Promise.reject(error)));
+  expect((await write()).spec.owner).toBe("ann");
   expect(await replaced).toHaveLength(2);
   server.close();
 });
