@@ -16,7 +16,7 @@ export interface ListQuery {
   /** All namespaces if absent. */
   namespace?: string;
   labels?: LabelQuery;
-  /** Must hold as well. */
+  /** Must hold as well. No pass can ask for one, so a snapshot's lists ignore it. */
   selector?: LabelSelector;
   /** Lets the cluster leave out objects whose fields differ. It may give them all the same. */
   fields?: FieldQuery;

@@ -45,7 +45,7 @@ export function deploymentFor(registry: Registry): Deployment {
           serviceAccountName: name,
           securityContext: podSecurityContext(openShift, volumes.length > 0 ? FILE_GROUP : undefined),
           containers: proxy ? [...servers, proxyContainer(registry, proxy)] : servers,
-          volumes: volumes.length > 0 ? volumes : undefined,
+          volumes: unlessEmpty(volumes),
         },
       },
     },
@@ -120,8 +120,8 @@ function container(
     image,
     resources,
     ports: [{ name: portName, containerPort: port, protocol: "TCP" }],
-    env: connection?.env.length ? connection.env : undefined,
-    volumeMounts: connection?.volumeMounts.length ? connection.volumeMounts : undefined,
+    env: unlessEmpty(connection?.env),
+    volumeMounts: unlessEmpty(connection?.volumeMounts),
     securityContext: RESTRICTED,
   };
 }
@@ -141,4 +141,8 @@ function curl(...args: string[]): Probe {
       command: ["curl", "--silent", "--show-error", "--noproxy", "*", "--output", "/dev/null", ...args],
     },
   };
+}
+
+function unlessEmpty<Item>(items: Item[] | undefined): Item[] | undefined {
+  return items?.length ? items : undefined;
 }
