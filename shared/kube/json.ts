@@ -26,11 +26,11 @@ export function parseJson<T>(text: string | undefined, schema: z.ZodType<T>): T 
 export function canonicalJson(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
   if (!isRecord(value)) return JSON.stringify(value) ?? "null";
-  const members = Object.keys(value)
-    .filter((key) => value[key] !== undefined)
-    .sort()
-    .map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
-  return `{${members.join(",")}}`;
+  let members = "";
+  for (const key of Object.keys(value).sort())
+    if (value[key] !== undefined)
+      members += `${members && ","}${JSON.stringify(key)}:${canonicalJson(value[key])}`;
+  return `{${members}}`;
 }
 
 export function sameJson(a: unknown, b: unknown): boolean {

@@ -17,7 +17,6 @@ import type { ChangeSet } from "./change-set.ts";
 import type { Context } from "./context.ts";
 import { PassError } from "./failure.ts";
 import { contestedMessage, othersOn } from "./hot-loop-breaker.ts";
-import { storedOf, typed } from "./parse.ts";
 import type { Reader } from "./reader.ts";
 
 /** The object on whose behalf shared objects are written, if there is one. */
@@ -87,22 +86,20 @@ export function accessFor(context: Context, reader: Reader, changes: ChangeSet, 
       };
       const given: KubeObject = object;
       const body = { ...given, apiVersion: api.apiVersion, metadata };
-      return typed(kind, await write("created", body, body, () => cluster.create(api, body)));
+      return reader.typed(kind, await write("created", body, body, () => cluster.create(api, body)));
     },
 
     async update<T extends KubeObject>(live: Live<T>, patch: Record<string, unknown>) {
       const { kind, api } = await shared<T>(live);
-      if (sameJson(mergePatch(storedOf(live), patch), storedOf(live))) return live;
-      return typed(
-        kind,
-        await write("updated", live, patch, () => cluster.patch(api, storedOf(live), patch)),
-      );
+      const stored = reader.storedOf(live);
+      if (sameJson(mergePatch(stored, patch), stored)) return live;
+      return reader.typed(kind, await write("updated", live, patch, () => cluster.patch(api, stored, patch)));
     },
 
     async remove(live) {
       const { api } = await shared(live);
       if (live.metadata.deletionTimestamp) return;
-      const stored = storedOf(live);
+      const stored = reader.storedOf(live);
       await write("deleted", live, undefined, () => cluster.delete(api, stored).then(() => stored));
     },
   };

@@ -36,6 +36,9 @@ const annotationSchema = z.object({
   retired: z.array(z.string()).default([]),
 });
 
+/** A pass reads its object's inventory a dozen times, so the last one is kept parsed. */
+let last: { text?: string; inventory?: Readonly<Inventory> & { uid: string } } = {};
+
 /**
  * The annotation that holds a function's inventory. Several functions may reconcile one object, so the
  * plain one is only for the first that writes the object's status, or for one that has written it before.
@@ -55,8 +58,11 @@ export function inventoryKey(fn: CatnapFunction, { metadata }: Live): string {
 export function readInventory(fn: CatnapFunction, object: Live): Inventory | undefined {
   const { metadata } = object;
   const text = metadata.annotations?.[inventoryKey(fn, object)];
-  const stored = text ? parseJson(text, annotationSchema) : undefined;
-  return stored?.uid === metadata.uid ? { ...stored, children: new Set(stored.children) } : undefined;
+  if (text !== last.text) {
+    const stored = text ? parseJson(text, annotationSchema) : undefined;
+    last = { text, inventory: stored && { ...stored, children: new Set(stored.children) } };
+  }
+  return last.inventory?.uid === metadata.uid ? last.inventory : undefined;
 }
 
 export function encodeInventory({ metadata: { uid } }: Live, inventory: Inventory): string {

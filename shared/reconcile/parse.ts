@@ -13,7 +13,6 @@ export interface Problems {
   status: string[];
 }
 
-const originals = new WeakMap<Live, Stored>();
 /** In a sweep, many objects read the same input. */
 const parsedInputs = new WeakMap<Stored, { kind: Kind; object: Stored }>();
 
@@ -22,37 +21,36 @@ const parsedInputs = new WeakMap<Stored, { kind: Kind; object: Stored }>();
  * schemas, or if the `whole` spec is wanted and parsing would drop a field of it.
  */
 export function typed<T extends KubeObject>(kind: Kind<T>, stored: Stored, { whole = false } = {}): Live<T> {
-  const invalid = (problem: string): Error =>
-    new Error(`${describeRef(refOf(stored))} is not valid: ${problem}`);
-  let known = parsedInputs.get(stored);
-  if (known?.kind !== kind) {
-    const spec = kind.spec?.safeParse(stored.spec);
-    const status =
-      stored.status === undefined || kind.crd ? undefined : kind.status?.safeParse(stored.status);
-    if (spec?.error) throw invalid(describeIssues(spec.error, "spec"));
-    if (status?.error) throw invalid(describeIssues(status.error, "status"));
-    const fields = kind.fields?.safeParse(stored);
-    if (fields?.error) throw invalid(describeIssues(fields.error));
-    const object = {
-      ...stored,
-      ...fields?.data,
-      ...(spec && { spec: spec.data }),
-      ...(status && { status: status.data }),
-    };
-    known = { kind, object: kind.crd ? withOwnStatus(kind, object).object : object };
-    parsedInputs.set(stored, known);
-  }
+  // What a WeakMap holds outlives a minor collection, which is dear for the thousands of children in a sweep.
+  const object = kind.spec || kind.status || kind.fields ? parseInput(kind, stored) : stored;
   const unsupported = whole && unsupportedIn(kind, stored);
-  if (unsupported) throw invalid(unsupported);
-  const copy = copyOf(known.object);
-  originals.set(copy, stored);
+  if (unsupported) throw invalid(stored, unsupported);
   // The kind's schemas, or for a built-in kind the API server, vouch for the type.
-  return copy as unknown as Live<T>;
+  return copyOf(object) as unknown as Live<T>;
 }
 
-/** The object as it was read, whatever the function has done to the copy that {@link typed} gave it. */
-export function storedOf(live: Live): Stored {
-  return originals.get(live) ?? { ...live };
+function parseInput(kind: Kind, stored: Stored): Stored {
+  const known = parsedInputs.get(stored);
+  if (known?.kind === kind) return known.object;
+  const spec = kind.spec?.safeParse(stored.spec);
+  const status = stored.status === undefined || kind.crd ? undefined : kind.status?.safeParse(stored.status);
+  if (spec?.error) throw invalid(stored, describeIssues(spec.error, "spec"));
+  if (status?.error) throw invalid(stored, describeIssues(status.error, "status"));
+  const fields = kind.fields?.safeParse(stored);
+  if (fields?.error) throw invalid(stored, describeIssues(fields.error));
+  const parsed = {
+    ...stored,
+    ...fields?.data,
+    ...(spec && { spec: spec.data }),
+    ...(status && { status: status.data }),
+  };
+  const object = kind.crd ? withOwnStatus(kind, parsed).object : parsed;
+  parsedInputs.set(stored, { kind, object });
+  return object;
+}
+
+function invalid(stored: Stored, problem: string): Error {
+  return new Error(`${describeRef(refOf(stored))} is not valid: ${problem}`);
 }
 
 /** The reconciled object, without the parts that have problems. */

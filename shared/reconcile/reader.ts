@@ -43,6 +43,7 @@ export class Reader {
   readonly home: string | undefined;
   readonly redactor: Redactor;
   readonly #objects = new Map<string, Promise<Stored | undefined>>();
+  readonly #originals = new Map<Live, Stored>();
   readonly #limit: InputLimit | undefined;
 
   /** `home` is the reconciled object's namespace. */
@@ -93,13 +94,25 @@ export class Reader {
     this.#objects.set(identityOf(refOf(object)), Promise.resolve(deleted ? undefined : this.#learn(object)));
   }
 
+  /** The function's copy of an object. */
+  typed<T extends KubeObject>(kind: Kind<T>, stored: Stored, options?: { whole: boolean }): Live<T> {
+    const copy = typed(kind, stored, options);
+    this.#originals.set(copy, stored);
+    return copy;
+  }
+
+  /** The object as it was read, whatever the function has done to its copy. */
+  storedOf(copy: Live): Stored {
+    return this.#originals.get(copy) ?? { ...copy };
+  }
+
   async get<T extends KubeObject>(
     kind: Kind<T>,
     name: string,
     namespace = this.home,
   ): Promise<Live<T> | undefined> {
     const stored = await this.#find(kind, { name, namespace }, { contentMatters: true });
-    return stored && typed(kind, stored, { whole: true });
+    return stored && this.typed(kind, stored, { whole: true });
   }
 
   async exists(kind: Kind, name: string, namespace = this.home): Promise<boolean> {
@@ -137,7 +150,7 @@ export class Reader {
     return [...lists.values()]
       .flat()
       .sort((a, b) => (keyOf(a.metadata) < keyOf(b.metadata) ? -1 : 1))
-      .map((object) => typed(kind, this.#learn(object)));
+      .map((object) => this.typed(kind, this.#learn(object)));
   }
 
   async #find(

@@ -23,7 +23,6 @@ import {
 } from "../../kube/index.ts";
 import type { Context } from "../context.ts";
 import { PassError } from "../failure.ts";
-import { typed } from "../parse.ts";
 import type { Primary } from "../primary.ts";
 import type { Reader } from "../reader.ts";
 import { desiredOf, placeOf, withoutPlaceIfUnchanged } from "./desired.ts";
@@ -87,7 +86,7 @@ export class Children {
     return wanted.map((plan, index) => {
       const live = written[index] ?? plan?.live;
       if (live && !(written[index] && plan?.live)) this.#primary.changes.saw(live);
-      return plan && live && typed(plan.entry.kind, live);
+      return plan && live && this.#reader.typed(plan.entry.kind, live);
     });
   }
 
@@ -118,7 +117,7 @@ export class Children {
       );
     if (ours.some(({ metadata }) => !isWatched(context, [entry], metadata))) reader.unwatched = true;
     const order = ({ metadata }: Stored): string => `${metadata.creationTimestamp} ${keyOf(metadata)}`;
-    return ours.sort((a, b) => (order(a) < order(b) ? -1 : 1)).map((live) => typed(kind, live));
+    return ours.sort((a, b) => (order(a) < order(b) ? -1 : 1)).map((live) => reader.typed(kind, live));
   }
 
   keep(children: readonly (Live | false | undefined)[]): void {

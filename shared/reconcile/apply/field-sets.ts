@@ -78,9 +78,10 @@ export function owns(set: FieldSet | undefined): boolean {
 }
 
 function descend(field: Field, step: string, label: string, desired: unknown, live: unknown): Field {
-  const others = field.others.flatMap(({ entry, fields }) => {
+  const others: Field["others"] = [];
+  for (const { entry, fields } of field.others) {
     const below = branch(fields, step);
-    return below ? [{ entry, fields: below }] : [];
-  });
+    if (below) others.push({ entry, fields: below });
+  }
   return { path: field.path + label, desired, live, ours: branch(field.ours, step), others };
 }

@@ -39,11 +39,19 @@ export function hasKnownSpec(object: KubeObject): boolean {
 
 /** A copy of a child in the form that apply accepts and records faithfully. It means the same. */
 export function normalise(child: KubeObject): Manifest {
-  const { status: _, ...copy }: Manifest = JSON.parse(
-    JSON.stringify(child, (_key, value) => value ?? undefined),
-  );
+  const { status: _, ...copy }: Manifest = JSON.parse(JSON.stringify(child));
+  dropNulls(copy);
   if (isSecret(copy)) return withEncodedData(copy);
   return hasKnownSpec(copy) && copy.spec ? { ...copy, spec: spelledOut(copy.spec, "spec") } : copy;
+}
+
+function dropNulls(node: unknown): void {
+  if (Array.isArray(node)) node.forEach(dropNulls);
+  else if (isRecord(node))
+    for (const key in node) {
+      if (node[key] === null) delete node[key];
+      else dropNulls(node[key]);
+    }
 }
 
 /** The server turns `stringData` into `data` after it has recorded who owns what. */
@@ -67,9 +75,8 @@ function spelledOut(node: unknown, field: string): unknown {
     return items.filter((_, index) => identities.lastIndexOf(identities[index]) === index);
   }
   if (!isRecord(node)) return node;
-  const fields = Object.fromEntries(
-    Object.entries(node).map(([key, value]) => [key, spelledOut(value, key)]),
-  );
+  const fields = { ...node };
+  for (const key in fields) if (typeof fields[key] === "object") fields[key] = spelledOut(fields[key], key);
   if (field === "ports")
     return {
       ...fields,

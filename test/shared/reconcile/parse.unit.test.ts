@@ -2,7 +2,7 @@ import { defineKind, defineResource, z } from "catnap";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ignoredFields } from "../../../shared/reconcile/ignored-fields.ts";
-import { copyOf, storedOf, typed } from "../../../shared/reconcile/parse.ts";
+import { copyOf, typed } from "../../../shared/reconcile/parse.ts";
 
 const port = z.object({ port: z.number() });
 const extra = { port: 1, tls: {} };
@@ -42,7 +42,7 @@ test("a change to what one reader was given reaches neither the next reader nor 
   const given = typed(kind, stored);
   given.spec.port = 2;
   given.metadata.labels.a = "2";
-  expect([typed(kind, stored), storedOf(given)]).toEqual([before, before]);
+  expect([typed(kind, stored), stored]).toEqual([before, before]);
 });
 
 test("a copy of any JSON is equal to it, and shares nothing with it", () => {
