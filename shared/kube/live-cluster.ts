@@ -239,7 +239,13 @@ export class LiveCluster implements Cluster {
 
   async #write(api: Api, request: ApiRequest): Promise<Stored> {
     const { fieldManager, dryRun } = this.#options;
-    const query = { ...request.query, fieldManager, dryRun: dryRun ? "All" : undefined };
+    // By default the server parses a body twice, for warnings that we never read. An apply refuses unknown fields anyway.
+    const query = {
+      fieldValidation: "Ignore",
+      ...request.query,
+      fieldManager,
+      dryRun: dryRun ? "All" : undefined,
+    };
     return parse(api, await this.#request({ ...request, query }));
   }
 
