@@ -34,7 +34,7 @@ export class Snapshot {
   #selected: Store[] = [];
   readonly #children = new Map<OwnedEntry, Promise<Store[]>>();
   readonly #caches = new Map<string, ReadCache>();
-  readonly #served = new Map<string, Promise<boolean>>();
+  readonly #served = new Map<string, boolean>();
 
   constructor({ fn, config, cluster }: Context<LiveCluster>) {
     this.#fn = fn;
@@ -88,9 +88,9 @@ export class Snapshot {
   }
 
   /** Discovery's own answers expire, so a slow sweep would ask again and again. */
-  #serves(api: Api): Promise<boolean> {
+  async #serves(api: Api): Promise<boolean> {
     const name = `${api.apiVersion}/${api.kind}`;
-    const served = this.#served.get(name) ?? this.#live.serves(api);
+    const served = this.#served.get(name) ?? (await this.#live.serves(api));
     this.#served.set(name, served);
     return served;
   }
