@@ -239,7 +239,7 @@ export class LiveCluster implements Cluster {
 
   async #write(api: Api, request: ApiRequest): Promise<Stored> {
     const { fieldManager, dryRun } = this.#options;
-    // By default the server parses a body twice, for warnings that we never read. An apply refuses unknown fields anyway.
+    // By default the server parses a body twice, for warnings that we never read. It accepts the same either way.
     const query = {
       fieldValidation: "Ignore",
       ...request.query,

@@ -73,3 +73,16 @@ test.each([
     expect(normalised(container).imagePullPolicy).toBe(policy);
   },
 );
+
+test("a field that is null goes at any depth, a list keeps its length, and the given child is not changed", () => {
+  const spec = { gone: null, rules: [{ gone: null, port: 0 }, null], at: new Date(0) };
+  const child = { apiVersion: "example.com/v1", kind: "Gadget", metadata: { name: "g", labels: null }, spec };
+  const before = structuredClone(child);
+
+  expect(normalise(child)).toStrictEqual({
+    ...child,
+    metadata: { name: "g" },
+    spec: { rules: [{ port: 0 }, null], at: "1970-01-01T00:00:00.000Z" },
+  });
+  expect(child).toEqual(before);
+});

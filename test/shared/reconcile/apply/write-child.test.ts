@@ -101,6 +101,17 @@ describe("applying", () => {
     expect((await cluster.get(ConfigMap, "a", namespace)).data).toEqual(data);
   });
 
+  test("a field that the kind lacks is refused, not dropped", async () => {
+    const report = await pass(
+      await cluster.apply(widget(namespace, { children: [deployment({ imgae: "web:2" })] })),
+    );
+    expect(report).toMatchObject({
+      state: "failed",
+      message: expect.stringContaining("imgae: field not declared"),
+    });
+    expect(await cluster.list(Deployment, namespace)).toEqual([]);
+  });
+
   test("empty maps and lists, and values that the server rewrites, cause no further write", async () => {
     const container = {
       env: [],
