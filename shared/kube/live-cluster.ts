@@ -90,26 +90,30 @@ export class LiveCluster implements Cluster {
     let kept: T[] = [];
     let next: string | undefined;
     let limit = PAGE.objects;
+    // In the loop itself, a page would stay in memory until the next had arrived.
+    const readPage = async (): Promise<void> => {
+      const { items, metadata } = pageSchema.parse(
+        await this.#request({
+          path: pathOf(api, query),
+          query: { labelSelector, fieldSelector, limit: `${limit}`, continue: next },
+          headers: query.metadataOnly ? { accept: METADATA_LIST } : {},
+          action: `list ${api.plural}${query.namespace ? ` in ${query.namespace}` : ""}`,
+          mostBytes: limit > 1 ? PAGE.bytes : undefined,
+        }),
+      );
+      for (const item of items ?? []) {
+        const object = parse(api, item);
+        query.inspect?.(object);
+        kept.push(keep(object));
+      }
+      next = metadata.continue;
+      if (limit < PAGE.objects)
+        limit = Math.min(Math.ceil((limit * PAGE.bytes) / 2 / sizeOf(items)), limit * 8, PAGE.objects);
+    };
     for (let attempt = 1; ; ) {
       try {
-        const { items, metadata } = pageSchema.parse(
-          await this.#request({
-            path: pathOf(api, query),
-            query: { labelSelector, fieldSelector, limit: `${limit}`, continue: next },
-            headers: query.metadataOnly ? { accept: METADATA_LIST } : {},
-            action: `list ${api.plural}${query.namespace ? ` in ${query.namespace}` : ""}`,
-            mostBytes: limit > 1 ? PAGE.bytes : undefined,
-          }),
-        );
-        for (const item of items ?? []) {
-          const object = parse(api, item);
-          query.inspect?.(object);
-          kept.push(keep(object));
-        }
-        next = metadata.continue;
+        await readPage();
         if (!next) return kept;
-        if (limit < PAGE.objects)
-          limit = Math.min(Math.ceil((limit * PAGE.bytes) / 2 / sizeOf(items)), limit * 8, PAGE.objects);
       } catch (error) {
         const code = error instanceof ApiError && error.code;
         if (error instanceof TooLargeError) limit = Math.ceil(limit / 8);
