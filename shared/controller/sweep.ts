@@ -43,7 +43,14 @@ export async function sweep(
       );
     const snapshot = new Snapshot(context);
     const wanted = namespacesOf(config, api);
-    const stores = await snapshot.load(api, wanted);
+    const objects = snapshot.load(api, wanted);
+    // Where one kind cannot be listed, the objects that need it get real passes, and the sweep fails at its end.
+    const children = snapshot.loadChildren();
+    // Lists that take most of the time would leave none for objects. Those then get real passes, which need no list.
+    const [stores, listed] = await Promise.all([
+      objects,
+      endsWithin(startedAt + config.timeout * 1.5 - now(), children),
+    ]);
     const skipped = wanted.filter((namespace) => !stores.has(namespace));
     if (skipped.length > 0)
       log.warn({ namespaces: skipped }, "left out namespaces that are gone or forbidden");
@@ -52,10 +59,6 @@ export async function sweep(
       watchNamespaces: config.watchNamespaces?.filter((name) => !skipped.includes(name)),
     };
 
-    // Where one kind cannot be listed, the objects that need it get real passes, and the sweep fails at its end.
-    const children = snapshot.loadChildren();
-    // Lists that take most of the time would leave none for objects. Those then get real passes, which need no list.
-    const listed = await endsWithin(startedAt + config.timeout * 1.5 - now(), children);
     const existing = new Set([...stores.values()].flatMap((store) => store.keys()));
     // A child may name an object that is gone, and that pass deletes what it left behind.
     const named = (): string[] =>

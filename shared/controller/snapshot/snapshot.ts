@@ -16,7 +16,8 @@ import { type Source, Store } from "./store.ts";
 
 /** The most that a snapshot keeps, compressed. What does not fit is read again when it is needed. */
 const BUDGET = 64 * 2 ** 20;
-const LISTS_AT_ONCE = 4;
+/** Of children, beside the list of the objects themselves. */
+const LISTS_AT_ONCE = 3;
 
 /**
  * A read-only cache of the cluster, filled by lists as it is asked. It grows stale, so it can only
@@ -28,7 +29,8 @@ export class Snapshot {
   readonly #fn: CatnapFunction;
   readonly #config: Config;
   readonly #live: LiveCluster;
-  #namespaces: (string | undefined)[] = [];
+  /** Where to list children. */
+  #namespaces: () => Promise<(string | undefined)[]> = async () => [];
   readonly #source: Source;
   /** With a selector, these are only a part of the kind, so they cannot show that an object is absent. */
   #selected: Store[] = [];
@@ -50,17 +52,19 @@ export class Snapshot {
     inspect?: (object: Stored) => void,
   ): Promise<Map<string | undefined, Store>> {
     const { selector } = this.#fn;
-    const stores = await listInEach(namespaces, (namespace) =>
+    const loading = listInEach(namespaces, (namespace) =>
       selector
         ? Store.load(this.#source, api, { namespace, selector, inspect }, { searchable: false })
         : this.#cacheOf(api).preload({ namespace, inspect }),
     );
+    // A sole namespace is never left out, so its children need not wait.
+    this.#namespaces = async () => (namespaces.length > 1 ? [...(await loading).keys()] : namespaces);
+    const stores = await loading;
     this.#selected = [...stores.values()];
-    this.#namespaces = [...stores.keys()];
     return stores;
   }
 
-  /** Lists every kind of child now, and so completes `childrenByOwner`. */
+  /** Lists every kind of child, and so completes `childrenByOwner`. `load` may still be under way. */
   async loadChildren(): Promise<void> {
     await visit(this.#fn.owns, LISTS_AT_ONCE, async (entry) => void (await this.#childrenOf(entry)));
   }
@@ -119,7 +123,8 @@ export class Snapshot {
       this.childrenByOwner.set(owner, siblings);
     };
     const labels = { [FUNCTION_LABEL]: this.#fn.name };
-    const namespaces = kind.scope === "Cluster" || where === "anywhere" ? [undefined] : this.#namespaces;
+    const namespaces =
+      kind.scope === "Cluster" || where === "anywhere" ? [undefined] : await this.#namespaces();
     return Promise.all(
       namespaces.map((namespace) =>
         Store.load(this.#source, api, { namespace, labels, inspect }, { searchable: false }),
