@@ -27,14 +27,27 @@ export function canonicalJson(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
   if (!isRecord(value)) return JSON.stringify(value) ?? "null";
   let members = "";
-  for (const key of Object.keys(value).sort())
-    if (value[key] !== undefined)
-      members += `${members && ","}${JSON.stringify(key)}:${canonicalJson(value[key])}`;
+  for (const key of keysOf(value).sort())
+    members += `${members && ","}${JSON.stringify(key)}:${canonicalJson(value[key])}`;
   return `{${members}}`;
 }
 
+/** Whether both have the same {@link canonicalJson}, without making that of the whole. */
 export function sameJson(a: unknown, b: unknown): boolean {
-  return a === b || canonicalJson(a) === canonicalJson(b);
+  if (a === b) return true;
+  if (Array.isArray(a) && Array.isArray(b))
+    return a.length === b.length && a.every((item, index) => sameJson(item, b[index]));
+  if (!isRecord(a) || !isRecord(b)) return canonicalJson(a) === canonicalJson(b);
+  const keys = keysOf(a);
+  return (
+    keys.length === keysOf(b).length &&
+    keys.every((key) => valueAt(b, key) !== undefined && sameJson(a[key], b[key]))
+  );
+}
+
+/** Those that JSON would have. */
+function keysOf(record: Record<string, unknown>): string[] {
+  return Object.keys(record).filter((key) => record[key] !== undefined);
 }
 
 /** About the length of a value's JSON, without making that. */

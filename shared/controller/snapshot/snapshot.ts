@@ -17,7 +17,7 @@ import { type Source, Store } from "./store.ts";
 /** The most that a snapshot keeps, compressed. What does not fit is read again when it is needed. */
 const BUDGET = 64 * 2 ** 20;
 /** Of children, beside the list of the objects themselves. */
-const LISTS_AT_ONCE = 3;
+const LISTS_AT_ONCE = 2;
 
 /**
  * A read-only cache of the cluster, filled by lists as it is asked. It grows stale, so it can only
