@@ -107,7 +107,7 @@ export class LiveCluster implements Cluster {
         kept.push(keep(object));
       }
       next = metadata.continue;
-      if (limit < PAGE.objects)
+      if (next && limit < PAGE.objects)
         limit = Math.min(Math.ceil((limit * PAGE.bytes) / 2 / sizeOf(items)), limit * 8, PAGE.objects);
     };
     for (let attempt = 1; ; ) {

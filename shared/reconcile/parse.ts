@@ -21,7 +21,7 @@ const parsedInputs = new WeakMap<Stored, { kind: Kind; object: Stored }>();
  * schemas, or if the `whole` spec is wanted and parsing would drop a field of it.
  */
 export function typed<T extends KubeObject>(kind: Kind<T>, stored: Stored, { whole = false } = {}): Live<T> {
-  // What a WeakMap holds outlives a minor collection, which is dear for the thousands of children in a sweep.
+  // What `parsedInputs` holds outlives a minor collection, which is dear for the thousands of children in a sweep.
   const object = kind.spec || kind.status || kind.fields ? parseInput(kind, stored) : stored;
   const unsupported = whole && unsupportedIn(kind, stored);
   if (unsupported) throw invalid(stored, unsupported);

@@ -43,7 +43,8 @@ export class Reader {
   readonly home: string | undefined;
   readonly redactor: Redactor;
   readonly #objects = new Map<string, Promise<Stored | undefined>>();
-  readonly #originals = new Map<Live, Stored>();
+  /** Weak, since a function may read one input many times, and the limit counts it once. */
+  readonly #originals = new WeakMap<Live, Stored>();
   readonly #limit: InputLimit | undefined;
 
   /** `home` is the reconciled object's namespace. */
